@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from .cassandra import Cassandra
 from .mongodb import MongoReplicaSet, MongoStandalone
 from .mysql import MySql
 from .postgres import Postgres
@@ -15,7 +16,13 @@ from .server import Server
 from .system import ServiceError, locked, say
 from .tls import Certificates
 
-SERVERS: tuple[type[Server], ...] = (Postgres, MySql, MongoReplicaSet, MongoStandalone)
+SERVERS: tuple[type[Server], ...] = (
+    Postgres,
+    MySql,
+    MongoReplicaSet,
+    MongoStandalone,
+    Cassandra,
+)
 NAMES = [server.name for server in SERVERS]
 CA_VARIABLE = "SPRAG_TEST_CA"
 

@@ -1,0 +1,1 @@
+"""The servers behind `scripts/services`, one module each."""
