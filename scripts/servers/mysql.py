@@ -8,6 +8,7 @@ from .server import DATABASE, USER, Server
 from .system import HOST, Command, run, write_private
 
 VERSION = "8.4"
+SOCKET = "mysql.sock"
 
 
 class MySql(Server):
@@ -36,13 +37,17 @@ class MySql(Server):
         )
         script.unlink()
 
+    def clear_locks(self) -> None:
+        # mysqld takes a killed predecessor that is not reaped yet for a live one.
+        (self.data / f"{SOCKET}.lock").unlink(missing_ok=True)
+
     def command(self) -> Command:
         return [
             *self._mysqld(),
             f"--bind-address={HOST}",
             f"--port={self.state.port}",
             # Relative to the data folder: a socket's path has room for 107 bytes.
-            "--socket=mysql.sock",
+            f"--socket={SOCKET}",
             "--mysqlx=OFF",
             "--skip-name-resolve",
             f"--ssl-ca={self.tls.ca}",
@@ -71,5 +76,8 @@ class MySql(Server):
             self.install() / "mysqld",
             "--no-defaults",
             f"--datadir={self.data}",
+            # MySQL's own defaults; conda-forge builds it with three-byte UTF-8.
+            "--character-set-server=utf8mb4",
+            "--collation-server=utf8mb4_0900_ai_ci",
             *(["--user=root"] if os.geteuid() == 0 else []),
         ]

@@ -75,6 +75,9 @@ class Server(ABC):
     def command(self) -> Command:
         """The command that runs the server in the foreground."""
 
+    def clear_locks(self) -> None:
+        """Remove what a dead server left that would block the next start."""
+
     def provision(self) -> None:
         """Create, after the first start, what only a running server can."""
 
@@ -150,6 +153,7 @@ class Server(ABC):
         began = time.monotonic()
         if not self.state.provisioned:
             self.initialize()
+        self.clear_locks()
         self._spawn()
         try:
             if not self.state.provisioned:
