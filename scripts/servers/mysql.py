@@ -9,6 +9,7 @@ from .system import HOST, Command, run, write_private
 
 VERSION = "8.4"
 SOCKET = "mysql.sock"
+COLLATION = "utf8mb4_0900_ai_ci"
 
 
 class MySql(Server):
@@ -26,7 +27,7 @@ class MySql(Server):
         script = self.folder / "init.sql"
         write_private(
             script,
-            f"CREATE DATABASE {DATABASE};\n"
+            f"CREATE DATABASE {DATABASE} COLLATE {COLLATION};\n"
             f"CREATE USER {USER} IDENTIFIED BY '{self.state.password}';\n"
             f"GRANT ALL ON *.* TO {USER} WITH GRANT OPTION;\n"
             "ALTER USER root@localhost ACCOUNT LOCK;\n",
@@ -78,6 +79,6 @@ class MySql(Server):
             f"--datadir={self.data}",
             # MySQL's own defaults; conda-forge builds it with three-byte UTF-8.
             "--character-set-server=utf8mb4",
-            "--collation-server=utf8mb4_0900_ai_ci",
+            f"--collation-server={COLLATION}",
             *(["--user=root"] if os.geteuid() == 0 else []),
         ]
