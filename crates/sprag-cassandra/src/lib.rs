@@ -1,0 +1,1 @@
+//! The Cassandra reader and writer for sprag.

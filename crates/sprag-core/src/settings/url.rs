@@ -1,0 +1,208 @@
+//! Database URLs.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::path::Path;
+
+use percent_encoding::percent_decode_str;
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use super::{Node, Secret, canonical_path};
+use crate::{Error, Result};
+
+/// Each scheme with its other spellings and its default port.
+const SCHEMES: [(&str, &[&str], Option<u16>); 5] = [
+    ("postgres", &["postgresql"], Some(5432)),
+    ("mysql", &["mariadb"], Some(3306)),
+    ("mongodb", &[], Some(27017)),
+    ("mongodb+srv", &[], None),
+    ("cassandra", &[], Some(9042)),
+];
+
+/// The options that choose which data a URL means. All others are credentials or tuning.
+const LOCATING_OPTIONS: [&str; 6] = ["dbname", "host", "hostaddr", "options", "port", "socket"];
+
+/// A database's URL: `sqlite:PATH`, `postgres://`, `mysql://`, `mongodb://` or `cassandra://`.
+///
+/// It prints in a canonical form, without password or tuning options.
+#[derive(Clone, PartialEq, Eq, JsonSchema)]
+#[schemars(with = "String", inline)]
+pub struct Url {
+    given: Secret,
+    scheme: &'static str,
+    user: Option<String>,
+    password: Option<Secret>,
+    hosts: Vec<(String, Option<u16>)>,
+    path: String,
+    options: Vec<(String, String)>,
+}
+
+impl Url {
+    /// Parses a URL. A relative `sqlite:` path starts from `base`.
+    pub fn parse(text: &str, base: &Path) -> Result<Self> {
+        let mut url = Self {
+            given: text.into(),
+            scheme: "sqlite",
+            user: None,
+            password: None,
+            hosts: Vec::new(),
+            path: String::new(),
+            options: Vec::new(),
+        };
+        let (scheme, rest) = text.split_once(':').ok_or_else(|| bad_url("it has no scheme"))?;
+        let scheme = scheme.to_lowercase();
+        if scheme == "sqlite" {
+            let path = rest.strip_prefix("//").unwrap_or(rest);
+            if path.is_empty() || path == ":memory:" {
+                return Err(bad_url("it names no file"));
+            }
+            url.path = canonical_path(&base.join(path)).display().to_string();
+            return Ok(url);
+        }
+        let known = SCHEMES.iter().find(|(name, others, _)| *name == scheme || others.contains(&scheme.as_str()));
+        url.scheme = known.ok_or_else(|| bad_url("its scheme is unknown"))?.0;
+        let mut rest = rest.strip_prefix("//").ok_or_else(|| bad_url("`//` is missing after the scheme"))?;
+        if let Some(info) = crate::secrets::user_info(rest) {
+            let (user, password) = info.split_once(':').map_or((info, None), |(user, password)| (user, Some(password)));
+            url.user = Some(decode(user)).filter(|user| !user.is_empty());
+            url.password = password.map(|password| decode(password).into());
+            rest = &rest[info.len() + 1..];
+        }
+        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
+        url.hosts = hosts.split(',').filter(|host| !host.is_empty()).map(parse_host).collect::<Result<_>>()?;
+        url.path = decode(path);
+        let options = query
+            .split('&')
+            .filter(|option| !option.is_empty())
+            .map(|option| option.split_once('=').unwrap_or((option, "")));
+        url.options = options.map(|(name, value)| (decode(name), decode(value))).collect();
+        Ok(url)
+    }
+
+    /// The scheme in its main spelling: `postgres` also for `postgresql`, `mysql` also for `mariadb`.
+    pub fn scheme(&self) -> &'static str {
+        self.scheme
+    }
+
+    /// The text as given, password included, for the driver alone.
+    pub fn expose(&self) -> &str {
+        self.given.expose()
+    }
+
+    /// The user.
+    pub fn user(&self) -> Option<&str> {
+        self.user.as_deref()
+    }
+
+    /// The password that follows the user.
+    pub fn password(&self) -> Option<&Secret> {
+        self.password.as_ref()
+    }
+
+    /// Each host, with its port if one is given. An IPv6 address has no brackets.
+    pub fn hosts(&self) -> &[(String, Option<u16>)] {
+        &self.hosts
+    }
+
+    /// The database or keyspace, which may be empty; for SQLite, the file's canonical path.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// The options after `?`, decoded. They may hold passwords.
+    pub fn options(&self) -> &[(String, String)] {
+        &self.options
+    }
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+fn parse_host(text: &str) -> Result<(String, Option<u16>)> {
+    let (host, port) = match text.rsplit_once(':') {
+        Some((host, port)) if !text.ends_with(']') => {
+            (host, Some(port.parse().map_err(|_| bad_url("its port is no number"))?))
+        }
+        _ => (text, None),
+    };
+    Ok((decode(host.trim_matches(['[', ']'])), port))
+}
+
+/// The text stays out of the message, as a malformed URL's password cannot be found to mask it.
+fn bad_url(why: &str) -> Error {
+    Error::bad_job(format!("this is no database URL: {why}")).with_cure(
+        "write sqlite:PATH, or SCHEME://USER:PASSWORD@HOST:PORT/DATABASE with postgres, mysql, mongodb or cassandra",
+    )
+}
+
+impl fmt::Display for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some((_, _, default_port)) = SCHEMES.iter().find(|(name, ..)| *name == self.scheme) else {
+            return write!(f, "sqlite:{}", self.path);
+        };
+        let mut hosts: Vec<_> = (self.hosts.iter())
+            .map(|(host, port)| {
+                let host: Cow<'_, str> = match host {
+                    socket if socket.starts_with('/') => socket.replace('/', "%2F").into(),
+                    address if address.contains(':') => format!("[{address}]").into(),
+                    name => name.to_lowercase().into(),
+                };
+                port.or(*default_port).map_or_else(|| host.to_string(), |port| format!("{host}:{port}"))
+            })
+            .collect();
+        hosts.sort();
+        let user = self.user.as_ref().map(|user| format!("{user}@")).unwrap_or_default();
+        write!(f, "{}://{user}{}/{}", self.scheme, hosts.join(","), self.path)?;
+        let locating =
+            LOCATING_OPTIONS.iter().filter_map(|wanted| self.options.iter().rfind(|(name, _)| name == wanted));
+        locating
+            .enumerate()
+            .try_for_each(|(index, (name, value))| write!(f, "{}{name}={value}", if index == 0 { '?' } else { '&' }))
+    }
+}
+
+impl fmt::Debug for Url {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::str::FromStr for Url {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::parse(text, Path::new(""))
+    }
+}
+
+impl<'de> Deserialize<'de> for Url {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Node::convert(deserializer, |node| Self::parse(&node.text()?, node.base()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Url;
+
+    #[test]
+    fn spellings_of_one_database_print_alike_and_without_the_password() {
+        for text in [
+            "postgres://ann@db:5432/shop",
+            "postgresql://ann:s3cret@DB/shop?sslmode=require",
+            "postgres://ann@db/shop?password=s3cret",
+            "postgres://ann:p@ss/s3cret@db/shop",
+        ] {
+            assert_eq!(text.parse::<Url>().unwrap().to_string(), "postgres://ann@db:5432/shop");
+        }
+    }
+
+    #[test]
+    fn a_bad_url_is_not_quoted() {
+        let error = "postgres://ann:s3cret/shop".parse::<Url>().unwrap_err();
+        assert!(!error.to_string().contains("s3cret"));
+    }
+}

@@ -1,0 +1,1 @@
+//! The chunk pipeline and commit protocol of sprag.

@@ -1,0 +1,1 @@
+//! The MongoDB reader and writer for sprag.

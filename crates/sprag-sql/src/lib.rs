@@ -1,0 +1,1 @@
+//! SQL readers, writers and driving queries for sprag.

@@ -1,0 +1,1 @@
+//! A conformance suite for sprag readers and writers.
