@@ -1,0 +1,193 @@
+//! A locked file that grows, is synced, and is cut back to what a checkpoint recorded.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sprag_core::{Error, Place, Result};
+
+/// A resume reads back at least this much, and about twice as much at most.
+const PROOF_BYTES: u64 = 4 << 20;
+/// The disk is set to work after this many bytes, so that a sync finds little left to do.
+const WRITE_BACK_BYTES: u64 = 4 << 20;
+
+/// The first `length` bytes of a file. A CRC is its own state, so it can be carried on after a resume.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+struct Mark {
+    length: u64,
+    crc32: u32,
+}
+
+impl Mark {
+    fn add(&mut self, bytes: &[u8]) {
+        let mut hasher = crc32fast::Hasher::new_with_initial(self.crc32);
+        hasher.update(bytes);
+        *self = Self { length: self.length + bytes.len() as u64, crc32: hasher.finalize() };
+    }
+}
+
+/// What a file held at a checkpoint.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Extent {
+    end: Mark,
+    /// An earlier mark. Reading from there must lead to `end`, which tells this file from any other.
+    proof: Mark,
+}
+
+impl Extent {
+    pub fn length(&self) -> u64 {
+        self.end.length
+    }
+
+    /// Whether `file` starts with the recorded content.
+    pub fn is_in(&self, mut file: &File) -> io::Result<bool> {
+        let mut mark = self.proof;
+        file.seek(SeekFrom::Start(mark.length))?;
+        let mut rest = file.take(self.end.length.saturating_sub(mark.length));
+        let mut buffer = vec![0; 64 << 10];
+        while let count @ 1.. = rest.read(&mut buffer)? {
+            mark.add(&buffer[..count]);
+        }
+        Ok(mark == self.end)
+    }
+}
+
+/// A file that this process alone appends to.
+pub(crate) struct Appender {
+    path: PathBuf,
+    file: File,
+    extent: Extent,
+    next_proof: Mark,
+    written_back: u64,
+    is_synced: bool,
+    is_listed: bool,
+}
+
+impl Appender {
+    /// Locks the file and cuts it back to `extent`. Only if that is empty is a missing file made, with `mode`.
+    pub fn open(path: &Path, extent: Extent, mode: u32) -> Result<Self> {
+        let failed = |error| Error::io("open the output", path, &error);
+        let is_new = extent.length() == 0;
+        if let Some(folder) = path.parent().filter(|_| is_new) {
+            create_folders(folder).map_err(|error| Error::io("create the folder", folder, &error))?;
+        }
+        let file = loop {
+            let file = match File::options().read(true).append(true).create(is_new).mode(mode).open(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound && !is_new => {
+                    return Err(lost(path, "is missing"));
+                }
+                opened => opened.map_err(failed)?,
+            };
+            lock(&file, path)?;
+            // The last holder may have renamed or removed the file while we waited for its lock.
+            let locked = file.metadata().map_err(failed)?.ino();
+            if path.metadata().is_ok_and(|named| named.ino() == locked) {
+                break file;
+            }
+        };
+        let length = extent.length();
+        let found = file.metadata().map_err(failed)?.len();
+        let appender = Self {
+            path: path.to_owned(),
+            file,
+            extent,
+            next_proof: extent.end,
+            written_back: length,
+            is_synced: found == length && !is_new,
+            is_listed: !is_new,
+        };
+        if found < length {
+            return Err(lost(path, &format!("has {found} bytes of the {length} that were committed")));
+        }
+        if !extent.is_in(&appender.file).map_err(failed)? {
+            return Err(lost(path, "does not hold what was committed"));
+        }
+        if found > length {
+            appender.file.set_len(length).map_err(failed)?;
+        }
+        Ok(appender)
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.is_synced &= bytes.is_empty();
+        self.file.write_all(bytes).map_err(|error| Error::io("write the output", &self.path, &error))?;
+        self.extent.end.add(bytes);
+        let end = self.extent.end;
+        if end.length - self.next_proof.length >= PROOF_BYTES {
+            self.extent.proof = std::mem::replace(&mut self.next_proof, end);
+        }
+        if end.length - self.written_back >= WRITE_BACK_BYTES {
+            self.start_write_back();
+        }
+        Ok(())
+    }
+
+    fn start_write_back(&mut self) {
+        let from = std::mem::replace(&mut self.written_back, self.extent.length());
+        // On Linux this advice starts writing dirty pages without waiting. It is only a hint.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fadvise(&self.file, from, None, rustix::fs::Advice::DontNeed);
+        let _ = from;
+    }
+
+    /// Makes the content and the file's name durable.
+    pub fn sync(&mut self) -> Result<Extent> {
+        if !self.is_synced {
+            self.file.sync_data().map_err(|error| Error::io("sync the output", &self.path, &error))?;
+            self.is_synced = true;
+        }
+        if !self.is_listed {
+            sync_folder_of(&self.path).map_err(|error| Error::io("sync the output's folder", &self.path, &error))?;
+            self.is_listed = true;
+        }
+        Ok(self.extent)
+    }
+}
+
+impl Drop for Appender {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process that another thread is starting shares the descriptor.
+        let _ = self.file.unlock();
+    }
+}
+
+fn lock(file: &File, path: &Path) -> Result<()> {
+    // A process that only looks whether the file is in use holds the lock for a moment.
+    for _ in 0..20 {
+        match file.try_lock() {
+            Ok(()) => return Ok(()),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
+            Err(TryLockError::Error(error)) => return Err(Error::io("lock the output", path, &error)),
+        }
+    }
+    Err(in_use(path))
+}
+
+pub(super) fn in_use(path: &Path) -> Error {
+    Error::fatal("another run is writing this file")
+        .at(Place::file(path))
+        .with_cure("wait for it to end, or write to another path")
+}
+
+fn lost(path: &Path, how: &str) -> Error {
+    Error::fatal(format!("cannot resume: this unfinished output {how}"))
+        .at(Place::file(path))
+        .with_cure("put it back as it was, or `sprag abandon` the execution to start afresh")
+}
+
+pub(super) fn sync_folder_of(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+}
+
+fn create_folders(folder: &Path) -> io::Result<()> {
+    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+    std::fs::create_dir_all(folder)?;
+    missing.into_iter().try_for_each(sync_folder_of)
+}

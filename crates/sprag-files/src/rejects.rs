@@ -1,0 +1,143 @@
+//! The file that a step's rejected records go to.
+
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
+use base64::Engine;
+use serde::Serialize;
+use sprag_core::settings::JobPath;
+use sprag_core::{
+    Batch, Classify, Context, Durability, Endpoint, Error, Opening, Output, Prepared, Refusal, Reject, Result, Sink,
+    State, Writer, from_state, to_state,
+};
+
+use crate::output::{self, Appender, Extent, Stream};
+
+const OWNER_ONLY: u32 = 0o600;
+
+/// Writes rejected records as JSON Lines, readable by the file's owner alone.
+///
+/// It is written in place, so that the rejects of a failed run can be seen. A file that is already
+/// there stays as it is until the first reject or the end of the step.
+#[derive(Clone, Debug)]
+pub struct RejectsFile {
+    path: JobPath,
+}
+
+impl RejectsFile {
+    /// A rejects file at `path`.
+    pub fn new(path: JobPath) -> Self {
+        Self { path }
+    }
+}
+
+impl Writer<Vec<Reject>> for RejectsFile {
+    fn endpoint(&self) -> Endpoint {
+        self.path.endpoint()
+    }
+
+    fn durability(&self, _: &Context) -> Result<Durability> {
+        output::durability(&self.path)
+    }
+
+    fn prepare(&self, _: &Context, (): &()) -> Result<Prepared<Vec<Reject>>> {
+        Ok(Prepared::new(self.clone()))
+    }
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    error: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    byte: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<&'a serde_json::Value>,
+    record: &'a serde_json::Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bytes: Option<String>,
+}
+
+impl<'a> Line<'a> {
+    fn of(Reject { error, origin }: &'a Reject) -> Self {
+        let (exact, place) = (error.place(), &origin.place);
+        Self {
+            error: error.cure().map_or_else(|| error.cause().to_owned(), |cure| format!("{}; {cure}", error.cause())),
+            file: place.file.as_ref().map(|file| file.display().to_string()),
+            line: place.line.or(exact.line),
+            byte: exact.byte.or(place.byte),
+            key: place.key.as_ref().or(exact.key.as_ref()),
+            record: &origin.record,
+            bytes: origin.bytes.as_ref().map(|bytes| base64::engine::general_purpose::STANDARD.encode(bytes)),
+        }
+    }
+}
+
+impl Output<Vec<Reject>> for RejectsFile {
+    type Payload = Vec<u8>;
+
+    fn encode(&self, batch: &Batch<'_, Vec<Reject>>, _: &mut Vec<Refusal>) -> Result<Vec<u8>> {
+        let mut out = Vec::new();
+        for reject in batch.rows {
+            serde_json::to_writer(&mut out, &Line::of(reject)).or_fatal()?;
+            out.push(b'\n');
+        }
+        Ok(out)
+    }
+
+    fn open(&self, _: &Context, opening: Opening<'_>) -> Result<Box<dyn Sink<Vec<Reject>, Vec<u8>>>> {
+        let extent: Extent = opening.saved.map_or(Ok(Extent::default()), from_state)?;
+        let mut sink = RejectsSink { path: self.path.clone(), stream: None, file: None };
+        if output::is_stream(&self.path) {
+            sink.stream = Some(Stream::open(&self.path)?);
+        } else if extent.length() > 0 {
+            sink.take_over(extent)?;
+        }
+        Ok(Box::new(sink))
+    }
+}
+
+struct RejectsSink {
+    path: JobPath,
+    stream: Option<Stream>,
+    file: Option<Appender>,
+}
+
+impl RejectsSink {
+    fn take_over(&mut self, extent: Extent) -> Result<&mut Appender> {
+        let path = self.path.as_path();
+        let file = Appender::open(path, extent, OWNER_ONLY)?;
+        (file.file().set_permissions(Permissions::from_mode(OWNER_ONLY)))
+            .map_err(|error| Error::io("make the rejects file private", path, &error))?;
+        Ok(self.file.insert(file))
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        match (&mut self.stream, &mut self.file) {
+            (Some(stream), _) => stream.write(bytes),
+            (_, Some(file)) => file.append(bytes),
+            _ => self.take_over(Extent::default())?.append(bytes),
+        }
+    }
+}
+
+impl Sink<Vec<Reject>, Vec<u8>> for RejectsSink {
+    fn write(&mut self, _: &Batch<'_, Vec<Reject>>, lines: Vec<u8>) -> Result<Vec<Refusal>> {
+        if !lines.is_empty() {
+            self.append(&lines)?;
+        }
+        Ok(Vec::new())
+    }
+
+    fn flush(&mut self) -> Result<State> {
+        to_state(&self.file.as_mut().map_or(Ok(Extent::default()), Appender::sync)?)
+    }
+
+    fn seal(&mut self) -> Result<State> {
+        self.append(&[])?;
+        self.flush()
+    }
+}
