@@ -1,20 +1,71 @@
-//! SQL expressions and transforms for sprag.
+//! SQL expressions for sprag, and the transforms made of them: [`Filter`], [`Set`], [`Select`] and [`Check`].
+//!
+//! An expression is parsed, bound to sprag's column types, and then run on whole batches. Text and
+//! calendar functions come from DataFusion. Arithmetic and conversions are sprag's own, because they
+//! must be exact and must fail row by row. `docs/expressions.md` describes the language.
+//!
+//! ```
+//! use sprag_expr::{Check, Filter, Select, Set};
+//!
+//! let booked = Filter::new("status <> 'CANCELLED'");
+//! let gross = Set::new([("gross", "round(amount * 1.20, 2)")]);
+//! let positive = Check::new("gross > 0").message("only credits belong here");
+//! let columns = Select::new(["id", "gross AS amount"]);
+//! ```
+
+mod bind;
+mod coerce;
+mod compare;
+mod conditions;
+mod library;
+mod node;
+mod number;
+mod parse;
+mod projections;
+mod rows;
+mod run;
+mod text;
+mod time;
 
 use chrono::{DateTime, Utc};
-use sprag_core::column::Scalar;
+use sprag_core::column::{ColumnView, Scalar};
 use sprag_core::{Error, Registry, Result};
 
-/// Registers the transforms `filter`, `set`, `select` and `check`.
-pub fn register(_registry: &mut Registry) {}
+pub use conditions::{Check, Filter, Rule};
+pub use projections::{Select, Set};
 
-/// Evaluates an expression that has no rows. Names are looked up through `scope`.
-pub fn evaluate(expression: &str, scope: &dyn Fn(&str) -> Result<Option<Scalar>>, _now: DateTime<Utc>) -> Result<Scalar> {
-    let name = expression.trim().trim_start_matches(':').replace('"', "");
-    scope(&name)?.ok_or_else(|| Error::bad_job(format!("unknown name `{name}`")))
+use bind::{Binder, Name};
+use node::Node;
+
+/// Registers the transforms `filter`, `set`, `select` and `check`.
+pub fn register(registry: &mut Registry) {
+    registry.transform::<Filter>("filter").transform::<Set>("set");
+    registry.transform::<Select>("select").transform::<Check>("check");
 }
 
-/// Whether the expression reads the clock, as `now()` and `current_date` do.
+/// Evaluates an expression that has no rows, such as the inside of `${...}`.
+///
+/// `name`, `:name` and `dotted."na-me"` are looked up through `scope`, with the parts joined by dots and
+/// in their own letter case. `Ok(None)` means an unknown name. An error of `scope` is passed on; any
+/// other is a bad job.
+pub fn evaluate(
+    expression: &str,
+    scope: &dyn Fn(&str) -> Result<Option<Scalar>>,
+    now: DateTime<Utc>,
+) -> Result<Scalar> {
+    let names = |(Name::Bare(name) | Name::Parameter(name)): Name<'_>| {
+        let value = scope(name)?.ok_or_else(|| {
+            Error::bad_job(format!("unknown name `{name}`"))
+                .with_cure("declare it under `params`; text goes in single quotes")
+        })?;
+        Ok(Node::constant(&value))
+    };
+    let node = Binder { names: &names, now }.root(&parse::expression(expression)?)?;
+    let array = node.fixed_array().ok_or_else(|| Error::bad_job("the expression needs rows"))?;
+    Scalar::new(node.ty, ColumnView::new(node.ty, array)?.value(0))
+}
+
+/// Whether the expression reads the clock, as `now()` and `current_date` do. One that cannot be parsed does not.
 pub fn depends_on_time(expression: &str) -> bool {
-    let lower = expression.to_lowercase();
-    lower.contains("now(") || lower.contains("current_")
+    parse::expression(expression).is_ok_and(|tree| parse::calls(&tree, |name| time::clock_type(name).is_some()))
 }
