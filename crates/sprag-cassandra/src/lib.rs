@@ -1,1 +1,23 @@
-//! The Cassandra reader and writer for sprag.
+//! The Cassandra reader, writer and task for sprag.
+
+mod cells;
+mod connection;
+mod cql;
+mod failure;
+mod reader;
+mod table;
+mod task;
+mod tls;
+mod value;
+mod writer;
+
+pub use connection::Consistency;
+pub use reader::{CassandraReader, TokenRange, split_ring};
+pub use task::CassandraTask;
+pub use writer::{CassandraWriter, Nulls};
+
+/// Registers the reader, the writer and the task, each as `cassandra`.
+pub fn register(registry: &mut sprag_core::Registry) {
+    registry.reader::<CassandraReader>("cassandra").writer::<CassandraWriter>("cassandra");
+    registry.task::<CassandraTask>("cassandra");
+}

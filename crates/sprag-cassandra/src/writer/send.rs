@@ -1,0 +1,96 @@
+//! Sending encoded rows, many requests at once.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use scylla::errors::{DbError, ExecutionError};
+use scylla::statement::batch::{Batch, BatchType};
+use scylla::statement::prepared::PreparedStatement;
+use sprag_core::{ErrorKind, Refusal, Result};
+
+use super::encode::{Encoded, Target};
+use super::throttle::Throttle;
+use crate::cells::Values;
+use crate::connection::Connection;
+use crate::failure;
+
+/// Encoded rows with what only their place in the step decides.
+pub struct Stamped {
+    pub encoded: Encoded,
+    pub timestamps: Vec<i64>,
+    pub unset_nulls: Vec<bool>,
+}
+
+pub struct Sender {
+    pub connection: Connection,
+    target: Arc<Target>,
+    statement: PreparedStatement,
+    throttle: Throttle,
+}
+
+impl Sender {
+    pub async fn new(connection: Connection, target: Arc<Target>) -> Result<Self> {
+        let mut statement = connection.prepare(&target.text).await?;
+        statement.set_is_idempotent(!target.writes_list);
+        Ok(Self { connection, statement, throttle: Throttle::new(target.writer.concurrency.get().into()), target })
+    }
+
+    /// Sends every row, and lists those that the server refused.
+    pub async fn send(self: Arc<Self>, rows: Stamped) -> Result<Vec<Refusal>> {
+        let requests = stream::iter(0..rows.encoded.requests.len());
+        let replies = requests.map(|request| self.send_sifting(&rows, &rows.encoded.requests[request]));
+        let mut refused: Vec<_> =
+            replies.buffer_unordered(self.target.writer.concurrency.get().into()).try_concat().await?;
+        if !refused.is_empty() {
+            // The server answers a dropped table or column just as it does a bad value.
+            self.connection.prepare(&self.target.text).await?;
+            refused.sort_by_key(|refusal| refusal.row);
+        }
+        Ok(refused)
+    }
+
+    /// The server checks a whole batch before it writes any of it, so the rows of a refused one can go singly.
+    async fn send_sifting(&self, rows: &Stamped, request: &[u32]) -> Result<Vec<Refusal>> {
+        let is_invalid = |error: &ExecutionError| matches!(failure::answer(error), Some(DbError::Invalid));
+        if request.len() > 1 {
+            match self.request(rows, request).await {
+                Err(error) if is_invalid(&error) => {}
+                outcome => return outcome.map(|()| Vec::new()).map_err(|error| failure::executing(&error)),
+            }
+        }
+        let mut refused = Vec::new();
+        for row in request {
+            match self.request(rows, &[*row]).await {
+                Ok(()) => {}
+                Err(error) if is_invalid(&error) => {
+                    let error = failure::executing(&error).with_kind(ErrorKind::BadRecord).with_cure("mend the record");
+                    refused.push(Refusal { row: *row as usize, error });
+                }
+                Err(error) => return Err(failure::executing(&error)),
+            }
+        }
+        Ok(refused)
+    }
+
+    async fn request(&self, rows: &Stamped, request: &[u32]) -> Result<(), ExecutionError> {
+        let values: Vec<_> = (request.iter().map(|row| *row as usize))
+            .map(|row| Values {
+                cells: rows.encoded.rows.row(row),
+                unset_nulls: rows.unset_nulls[row],
+                timestamp: self.target.timestamp_marker.map(|marker| (marker, rows.timestamps[row])),
+            })
+            .collect();
+        let session = &self.connection.session;
+        let send = || async {
+            if let [only] = &values[..] {
+                return session.execute_unpaged(&self.statement, only).await.map(drop);
+            }
+            let statements = vec![self.statement.clone().into(); values.len()];
+            let mut batch = Batch::new_with_statements(BatchType::Unlogged, statements);
+            batch.set_is_idempotent(self.statement.get_is_idempotent());
+            session.batch(&batch, &values).await.map(drop)
+        };
+        // A list needs a new timestamp to be sent again, so there the engine backs off and replays.
+        self.throttle.run(send, |error| !self.target.writes_list && failure::is_overload(error)).await
+    }
+}
