@@ -1,0 +1,113 @@
+"""Timing whole processes."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from servers.system import tail
+
+from . import tools
+from .model import BenchError, Contender, Setting, Target, Workload
+
+
+@dataclass(frozen=True)
+class Figures:
+    """One contender's runs."""
+
+    name: str
+    is_peer: bool
+    after_crash: str
+    walls: list[float]
+    cpu: float
+    mebibytes: float
+
+    @property
+    def wall(self) -> float:
+        return statistics.median(self.walls)
+
+
+@dataclass(frozen=True)
+class Result:
+    workload: str
+    rows: int
+    cores: int
+    target: Target
+    figures: list[Figures]
+    """sprag comes first."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    wall: float
+    cpu: float
+    mebibytes: float
+
+
+def run_once(contender: Contender, folder: Path) -> Sample:
+    # A child starts with the peak memory of the process that forked it. So the
+    # contender is a child of GNU time, which is small, and not of Python.
+    timer = shutil.which("time") or tools.conda("time", "1.10") / "time"
+    usage, log = folder / "usage", folder / "log"
+    command = [timer, "--format", "%U %S %M", "--output", usage, *contender.command]
+    contender.before()
+    with log.open("wb") as errors, open(contender.stdout or os.devnull, "wb") as out:
+        start = time.perf_counter()
+        status = subprocess.call(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=errors,
+            env={**os.environ, **contender.env},
+        )
+        wall = time.perf_counter() - start
+    if status != 0:
+        printed = tail(log.read_text(errors="replace"))
+        raise BenchError(f"{contender.name} exited with {status}:\n{printed}")
+    user, system, kibibytes = map(float, usage.read_text().split())
+    return Sample(wall, user + system, kibibytes / 1024)
+
+
+def race(contenders: Sequence[Contender], runs: int, folder: Path) -> list[Figures]:
+    """Run the contenders in turn, `runs` times over, and check that they agree."""
+    samples: list[list[Sample]] = [[] for _ in contenders]
+    outcomes = {}
+    for lap in range(1, runs + 1):
+        for contender, taken in zip(contenders, samples, strict=True):
+            taken.append(run_once(contender, folder))
+            tools.say(f"  run {lap}/{runs}: {contender.name} {taken[-1].wall:.3f} s")
+            # At once, as the next contender may write to the same place.
+            if lap == runs and contender.outcome:
+                outcomes[contender.name] = contender.outcome()
+    first = next(iter(outcomes.values()), None)
+    if any(outcome != first for outcome in outcomes.values()):
+        lines = (f"  {name}: {outcome!r}" for name, outcome in outcomes.items())
+        raise BenchError("\n".join(["the outputs differ:", *lines]))
+    return [
+        Figures(
+            contender.name,
+            contender.is_peer,
+            contender.after_crash,
+            [sample.wall for sample in taken],
+            statistics.median(sample.cpu for sample in taken),
+            statistics.median(sample.mebibytes for sample in taken),
+        )
+        for contender, taken in zip(contenders, samples, strict=True)
+    ]
+
+
+def measure(workload: Workload, rows: int, runs: int, binary: Path) -> Result:
+    with ExitStack() as cleanup:
+        # In the cache and not in /tmp, which may be in memory, where a sync is free.
+        scratch = tempfile.TemporaryDirectory(dir=tools.folder("scratch"))
+        folder = Path(cleanup.enter_context(scratch))
+        contenders = workload.setup(Setting(rows, folder, binary, cleanup))
+        figures = race(contenders, runs, folder)
+    cores = len(os.sched_getaffinity(0))
+    return Result(workload.name, rows, cores, workload.target, figures)

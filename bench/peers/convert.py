@@ -1,0 +1,97 @@
+"""The file job in other tools: convert.py polars|duckdb INPUT OUTPUT, or digest FILE.
+
+Formats follow from the file names. Each tool gets declared types, streams, keeps the
+order of the rows as sprag does, and syncs its output.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+COLUMNS = {
+    "id": "BIGINT",
+    "account": "TEXT",
+    "name": "TEXT",
+    "amount": "DECIMAL(12,2)",
+    "currency": "TEXT",
+    "booked_at": "TIMESTAMP",
+    "status": "TEXT",
+    "memo": "TEXT",
+}
+
+
+# Each tool is imported where it is used, so that no run pays for the other.
+def with_polars(source: Path, target: Path) -> None:
+    import polars as pl
+
+    types: dict[str, pl.DataType] = {
+        "BIGINT": pl.Int64(),
+        "TEXT": pl.String(),
+        "DECIMAL(12,2)": pl.Decimal(12, 2),
+        "TIMESTAMP": pl.Datetime("us"),
+    }
+    schema = {name: types[sql] for name, sql in COLUMNS.items()}
+    if source.suffix == ".csv":
+        rows = pl.scan_csv(source, schema=schema)
+    elif source.suffix == ".jsonl":
+        # This reader takes no JSON number as a decimal.
+        rows = pl.scan_ndjson(source, schema=schema | {"amount": pl.Float64()})
+        rows = rows.cast({"amount": schema["amount"]})
+    else:  # Polars cannot stream an array.
+        rows = pl.read_json(source, schema=schema).lazy()
+    # A product keeps the larger scale of its factors, so one needs all four digits.
+    rate = pl.lit("1.2000").cast(pl.Decimal(5, 4))
+    rows = rows.filter(pl.col("status") != "CANCELLED").with_columns(
+        gross=pl.col("amount") * rate,
+        account_key=pl.col("currency") + pl.col("account"),
+    )
+    if target.suffix == ".csv":
+        rows.sink_csv(target, engine="streaming")
+    else:
+        rows.sink_ndjson(target, engine="streaming")
+
+
+def scan(source: Path, columns: dict[str, str]) -> str:
+    """DuckDB's reader for the file that is bound as $1."""
+    if source.suffix == ".csv":
+        dialect = "header = true, auto_detect = false"
+        return f"read_csv($1, columns = {columns}, {dialect})"
+    layout = "array" if source.suffix == ".json" else "newline_delimited"
+    return f"read_json($1, columns = {columns}, format = '{layout}')"
+
+
+def with_duckdb(source: Path, target: Path) -> None:
+    import duckdb
+
+    form = "csv, HEADER" if target.suffix == ".csv" else "json"
+    query = f"""
+        SELECT *, amount * 1.20 AS gross, currency || account AS account_key
+        FROM {scan(source, COLUMNS)} WHERE status <> 'CANCELLED'
+    """
+    duckdb.execute(f"COPY ({query}) TO $2 (FORMAT {form})", [str(source), str(target)])
+
+
+def digest(output: Path) -> None:
+    """Print the count and a hash of the typed rows, however they are spelled."""
+    import duckdb
+
+    # More digits than any value has, so that a wrong one is not rounded away.
+    wide = "DECIMAL(18,8)"
+    columns = COLUMNS | {"amount": wide, "gross": wide, "account_key": "TEXT"}
+    totals = f"count(*), sum(hash({', '.join(columns)}))"
+    query = f"SELECT {totals} FROM {scan(output, columns)}"
+    print(*duckdb.execute(query, [str(output)]).fetchall()[0])
+
+
+def main(tool: str, *files: str) -> None:
+    paths = [Path(file) for file in files]
+    if tool == "digest":
+        digest(*paths)
+        return
+    {"polars": with_polars, "duckdb": with_duckdb}[tool](*paths)
+    for path in (paths[1], paths[1].parent):
+        os.fsync(os.open(path, os.O_RDONLY))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Families of workloads. Every module here is imported, and registers its own."""
