@@ -1,6 +1,6 @@
 //! Changing a value's type, when asked to and when two types meet. Neither loses a digit.
 
-use sprag_core::column::{Column, ColumnBuilder, Type, Value};
+use sprag_core::column::{Column, ColumnBuilder, Scalar, Type, Value};
 use sprag_core::{Error, Result};
 
 use crate::node::{Kind, Node};
@@ -32,7 +32,7 @@ pub fn convert(node: Node, to: Type) -> Result<Node> {
     let is_number = |ty| number::is_number(ty) || ty == Bool;
     match (from, to) {
         _ if from == to => Ok(node),
-        _ if node.is_null_literal() => Ok(Node::null(to)),
+        _ if node.is_null_literal() => Ok(Node::constant(&Scalar::new(to, Value::Null)?)),
         (Numeric | Uuid | Json, Text) => Ok(node.relabel(to)),
         (Date | Timestamp, TimestampTz) => Err(time::needs_zone()),
         _ if number::can_rescale(from, to) => Ok(number::rescale(node, to)),

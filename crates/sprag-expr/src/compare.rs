@@ -138,9 +138,8 @@ pub fn coalesce(nodes: Vec<Node>) -> Result<Node> {
     Ok(Node::new(ty, Kind::Coalesce(nodes)))
 }
 
-pub fn case(arms: Vec<(Node, Node)>, other: Node) -> Result<Node> {
-    let (conditions, mut results): (Vec<_>, Vec<_>) = arms.into_iter().unzip();
-    results.push(other);
+/// `CASE`. There is one more result than conditions: the last is for all other rows.
+pub fn case(conditions: Vec<Node>, results: Vec<Node>) -> Result<Node> {
     let (ty, mut results) = unify(results)?;
     let other = results.remove(conditions.len());
     let conditions = conditions.into_iter().map(to_bool).collect::<Result<Vec<_>>>()?;

@@ -24,6 +24,8 @@ use crate::{coerce, text, time};
 
 /// Among a function's types, it stands for whichever date or time type is passed.
 const MOMENT: Type = Timestamp;
+/// The most characters or copies that padding and repeating will make.
+const MAX_MADE: i32 = 100_000;
 const ANY: usize = usize::MAX;
 
 /// Names, implementation, number of arguments, their types (the last repeats), and the result's type.
@@ -61,9 +63,7 @@ static FUNCTIONS: &[Function] = &[
     Function(&["regexp_replace"], regex::regexp_replace, 3..=4, &[Text], Text),
     Function(&["encode"], encoding::encode, 2..=2, &[Bytes, Text], Text),
     Function(&["decode"], encoding::decode, 2..=2, &[Text], Bytes),
-    Function(&["make_date"], datetime::make_date, 3..=3, &[Int], Date),
     Function(&["date_part"], datetime::date_part, 2..=2, &[Text, MOMENT], Int),
-    Function(&["date_trunc"], datetime::date_trunc, 2..=2, &[Text, MOMENT], MOMENT),
     Function(&["to_char"], datetime::to_char, 2..=2, &[MOMENT, Text], Text),
 ];
 
@@ -84,17 +84,26 @@ impl Function {
 
     /// A call with as many arguments as [`arity`](Self::arity) allows.
     pub fn call(&self, args: Vec<Node>) -> Result<Node> {
-        let &Self(names, make, _, takes, gives) = self;
+        let &Self(names, make, _, takes, ty) = self;
         let wanted = takes.iter().chain(takes.last().into_iter().cycle());
         let mut args = args.into_iter().zip(wanted).map(|(arg, ty)| fit(arg, *ty)).collect::<Result<Vec<_>>>()?;
-        if let "lpad" | "rpad" | "repeat" = names[0] {
-            args[1] = text::bounded(args[1].clone());
+        match (names[0], &mut args[..]) {
+            ("lpad" | "rpad", [text, width, ..]) => {
+                *width = text::length_up_to(MAX_MADE, width.clone());
+                *text = text::uncut(text.clone(), width.clone());
+            }
+            ("repeat", [_, count]) => *count = text::length_up_to(MAX_MADE, count.clone()),
+            // This spares halving for the commonest bad row: a length computed from a search that found nothing.
+            ("substr", [_, _, length]) => *length = text::length_up_to(i32::MAX, length.clone()),
+            // DataFusion's plain base64 has no padding, which most readers insist on.
+            ("encode", [_, form]) if form.fixed_text("the form")? == "base64" => {
+                *form = Node::literal(Text, Value::Text("base64pad"))?;
+            }
+            _ => {}
         }
-        if let "lpad" | "rpad" = names[0] {
-            args[0] = text::uncut(args[0].clone(), args[1].clone());
-        }
+        // DataFusion might take a date to nanoseconds, which end in the year 2262.
+        args.iter_mut().filter(|arg| arg.ty == Date).for_each(|date| *date = time::part(date.clone(), Timestamp));
         let subject = takes.iter().position(|ty| *ty == MOMENT).unwrap_or(0);
-        let ty = if gives == MOMENT { args[subject].ty } else { gives };
         if let Some(error) = args.iter().find_map(Node::failure) {
             return Ok(Node::new(ty, Kind::Failed(error.clone())));
         }
@@ -130,7 +139,7 @@ fn sample(ty: Type) -> Option<&'static str> {
     match ty {
         Text => Some("abcd"),
         Bytes => Some("\\x00"),
-        Date | Timestamp => Some("2000-01-01"),
+        Timestamp => Some("2000-01-01"),
         Type::TimestampTz => Some("2000-01-01 00:00Z"),
         Type::Time => Some("00:00"),
         _ => None,
@@ -150,8 +159,7 @@ fn strict_cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef, DataFusionE
 
 impl Call {
     fn new(function: Arc<ScalarUDF>, args: &[Node], ty: Type) -> Result<Self, DataFusionError> {
-        // DataFusion would take a date to nanoseconds, which end in the year 2262.
-        let given = |arg: &Node| Arc::new(if arg.ty == Date { Timestamp } else { arg.ty }.field(""));
+        let given = |arg: &Node| Arc::new(arg.ty.field(""));
         let takes = fields_with_udf(&args.iter().map(given).collect::<Vec<_>>(), function.as_ref())?;
         let fixed = args.iter().map(|arg| ScalarValue::try_from_array(arg.fixed_array()?, 0).ok()).collect::<Vec<_>>();
         let scalar_arguments = &fixed.iter().map(Option::as_ref).collect::<Vec<_>>();
@@ -159,16 +167,21 @@ impl Call {
         Ok(Self { function, takes, gives, ty })
     }
 
-    fn invoke(&self, args: &[Arg], rows: Range<usize>) -> Result<ArrayRef, DataFusionError> {
-        let args = args.iter().zip(&self.takes).map(|(arg, field)| {
-            Ok(if arg.fixed {
-                ColumnarValue::Scalar(ScalarValue::try_from_array(&strict_cast(&arg.array, field.data_type())?, 0)?)
-            } else {
-                ColumnarValue::Array(strict_cast(&arg.array.slice(rows.start, rows.len()), field.data_type())?)
-            })
-        });
+    fn inputs(&self, args: &[Arg]) -> Result<Vec<ColumnarValue>, DataFusionError> {
+        let input = |(arg, field): (&Arg, &FieldRef)| match strict_cast(&arg.array, field.data_type())? {
+            array if arg.fixed => ScalarValue::try_from_array(&array, 0).map(ColumnarValue::Scalar),
+            array => Ok(ColumnarValue::Array(array)),
+        };
+        args.iter().zip(&self.takes).map(input).collect()
+    }
+
+    fn invoke(&self, inputs: &[ColumnarValue], rows: Range<usize>) -> Result<ArrayRef, DataFusionError> {
+        let part = |input: &ColumnarValue| match input {
+            ColumnarValue::Array(array) => ColumnarValue::Array(array.slice(rows.start, rows.len())),
+            ColumnarValue::Scalar(_) => input.clone(),
+        };
         let result = self.function.invoke_with_args(ScalarFunctionArgs {
-            args: args.collect::<Result<_, DataFusionError>>()?,
+            args: inputs.iter().map(part).collect(),
             arg_fields: self.takes.clone(),
             number_rows: rows.len(),
             return_field: Arc::clone(&self.gives),
@@ -179,9 +192,10 @@ impl Call {
 
     /// A call fails as a whole, so its bad rows are found by halving.
     fn run(&self, args: &[Arg], work: &mut Work) -> Result<ArrayRef> {
+        let inputs = self.inputs(args).map_err(|error| explain(&error).with_kind(ErrorKind::Fatal))?;
         let (mut pending, mut done) = (Vec::from_iter(Some(0..work.rows)), Vec::new());
         while let Some(rows) = pending.pop() {
-            match self.invoke(args, rows.clone()) {
+            match self.invoke(&inputs, rows.clone()) {
                 Ok(values) => done.push(values),
                 Err(error @ (DataFusionError::Internal(_) | DataFusionError::NotImplemented(_))) => {
                     return Err(explain(&error).with_kind(ErrorKind::Fatal));

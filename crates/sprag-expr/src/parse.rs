@@ -7,7 +7,7 @@ use sqlparser::ast::{Expr, Query, Visit, Visitor, visit_expressions};
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Token, Tokenizer};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 const MAX_BYTES: usize = 65_536;
 const MAX_DEPTH: usize = 128;
@@ -39,6 +39,7 @@ fn parse(text: &str) -> Result<(Expr, Option<String>)> {
     if tokens.iter().any(|token| token.token == Token::LBracket) {
         return Err(Error::bad_job("expressions have no arrays").with_cure("write a list as `x IN (1, 2)`"));
     }
+    check_cases(&tokens)?;
     let mut parser = Parser::new(&dialect).with_recursion_limit(2 * MAX_DEPTH).with_tokens_with_locations(tokens);
     let tree = parser.parse_expr().map_err(syntax)?;
     let alias = parser.parse_keyword(Keyword::AS).then(|| parser.parse_identifier()).transpose().map_err(syntax)?;
@@ -47,6 +48,23 @@ fn parse(text: &str) -> Result<(Expr, Option<String>)> {
         ControlFlow::Break(error) => Err(error),
         ControlFlow::Continue(()) => Ok((tree, alias.map(|name| name.value))),
     }
+}
+
+/// The parser takes a CASE that it cannot read for a column's name, and then blames the next word.
+fn check_cases(tokens: &[TokenWithSpan]) -> Result<()> {
+    let mut open = 0usize;
+    for token in tokens {
+        match &token.token {
+            Token::Word(word) if word.keyword == Keyword::CASE && open == MAX_DEPTH => return Err(too_deep()),
+            Token::Word(word) if word.keyword == Keyword::CASE => open += 1,
+            Token::Word(word) if word.keyword == Keyword::END => open = open.saturating_sub(1),
+            _ => {}
+        }
+    }
+    if open > 0 {
+        return Err(Error::bad_job("a CASE has no END").with_cure("add it; a column of that name needs double quotes"));
+    }
+    Ok(())
 }
 
 fn syntax(error: ParserError) -> Error {

@@ -13,7 +13,6 @@ use crate::node::Node;
 
 /// Short pieces are copied in blocks of this size, which takes one instruction and not a call.
 const BLOCK: usize = 16;
-const MAX_WIDTH: i64 = 100_000;
 
 /// The text form of any value but bytes, whose text form is rarely what is meant.
 pub fn to_text(node: Node) -> Result<Node> {
@@ -63,13 +62,13 @@ pub fn matches(text: Node, pattern: Node, any_case: bool) -> Result<Node> {
     }))
 }
 
-/// `count`, where it is no more than `lpad`, `rpad` and `repeat` will make.
-pub fn bounded(count: Node) -> Node {
-    Node::apply(Type::Int, [count], |args, work| {
+/// `count`, where it is from 0 to `most`.
+pub fn length_up_to(most: i32, count: Node) -> Node {
+    Node::apply(Type::Int, [count], move |args, work| {
         let count = args[0].reader()?;
         work.fill(args, work.column(Type::Int)?, |row, out| match count(row) {
-            Value::Int(count) if !(0..=MAX_WIDTH).contains(&count) => {
-                Err(Error::bad_record(format!("{count} is no length from 0 to {MAX_WIDTH}")).with_cure("mend it"))
+            Value::Int(count) if !(0..=most.into()).contains(&count) => {
+                Err(Error::bad_record(format!("{count} is no length from 0 to {most}")).with_cure("mend it"))
             }
             count => out.push_value(count),
         })

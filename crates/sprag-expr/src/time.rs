@@ -2,9 +2,9 @@
 
 use arrow::compute::kernels::cast_utils::parse_interval_month_day_nano;
 use arrow::datatypes::IntervalMonthDayNano;
-use chrono::{DateTime, Months, TimeDelta, Utc};
+use chrono::{DateTime, Datelike, Months, NaiveDate, TimeDelta, Utc};
 use sprag_core::column::{Column, Dst, Scalar, Type, Value};
-use sprag_core::{Error, Result};
+use sprag_core::{Error, Result, did_you_mean};
 
 use crate::coerce::{convert, read, to_number};
 use crate::node::Node;
@@ -79,6 +79,37 @@ pub fn seconds(node: Node, since_1970: bool) -> Node {
     }
 }
 
+/// `date_trunc`: the start of the unit that a moment lies in. Weeks start on Monday.
+pub fn start_of(unit: &str, node: Node) -> Result<Node> {
+    const SECOND: i64 = 1_000_000;
+    /// Each unit with its length in months, or else in microseconds.
+    const UNITS: [(&str, u32, i64); 9] = [
+        ("year", 12, DAY),
+        ("quarter", 3, DAY),
+        ("month", 1, DAY),
+        ("week", 0, 7 * DAY),
+        ("day", 0, DAY),
+        ("hour", 0, 3600 * SECOND),
+        ("minute", 0, 60 * SECOND),
+        ("second", 0, SECOND),
+        ("millisecond", 0, 1000),
+    ];
+    let (_, months, length) =
+        UNITS.into_iter().find(|(name, ..)| unit.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            Error::bad_job(format!("unknown unit `{unit}`")).with_cure(did_you_mean(unit, UNITS.map(|(name, ..)| name)))
+        })?;
+    let ty = node.ty;
+    Ok(map(node, ty, move |micros| {
+        if months == 0 {
+            // 1970 began three days after a Monday.
+            return moment(micros - (micros + i128::from(3 * DAY)).rem_euclid(length.into()), ty);
+        }
+        let day = NaiveDate::from_epoch_days(micros.div_euclid(DAY.into()) as i32);
+        let first = day.and_then(|day| NaiveDate::from_ymd_opt(day.year(), day.month0() / months * months + 1, 1));
+        moment(i128::from(first.ok_or_else(out_of_range)?.to_epoch_days()) * i128::from(DAY), ty)
+    }))
+}
+
 /// The instant that is this many seconds after the start of 1970.
 pub fn from_seconds(seconds: Node) -> Result<Node> {
     Ok(Node::apply(Type::TimestampTz, [convert(to_number(seconds)?, Type::Decimal(18, 6))?], |args, work| {
@@ -105,6 +136,22 @@ pub fn in_zone(node: Node, zone: &Node, dst: Option<&Node>) -> Result<Node> {
         _ => (convert(node, Type::Timestamp)?, Type::TimestampTz),
     };
     read(node, Column { zone: Some(zone.fixed_text("a zone")?.to_owned()), dst, ..ty.into() })
+}
+
+/// The date of a year, a month and a day, which are integers.
+pub fn make_date(parts: Vec<Node>) -> Node {
+    Node::apply(Type::Date, parts, |args, work| {
+        let (year, month, day) = (args[0].reader()?, args[1].reader()?, args[2].reader()?);
+        work.fill(args, work.column(Type::Date)?, |row, out| {
+            let (year, month, day) = (year(row), month(row), day(row));
+            let date = || {
+                let (Value::Int(year), Value::Int(month), Value::Int(day)) = (year, month, day) else { return None };
+                NaiveDate::from_ymd_opt(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?)
+            };
+            let invalid = || Error::bad_record(format!("{year}-{month}-{day} is no date")).with_cure("mend it");
+            out.push_value(Value::Date(date().ok_or_else(invalid)?.to_epoch_days()))
+        })
+    })
 }
 
 /// The days from the second date to the first.

@@ -28,7 +28,7 @@ enum Build {
 use Build::{Double, Open, Read, Round, Settled};
 
 static OWN: &[(&[&str], RangeInclusive<usize>, Build)] = &[
-    (&["coalesce", "ifnull", "nvl"], 1..=usize::MAX, Settled(compare::coalesce)),
+    (&["coalesce", "ifnull", "nvl"], 1..=usize::MAX, Open(Fraction::coalesce)),
     (&["nullif"], 2..=2, Settled(null_if)),
     (&["greatest"], 1..=usize::MAX, Settled(|args| Comparison::Greater.winner(args))),
     (&["least"], 1..=usize::MAX, Settled(|args| Comparison::Less.winner(args))),
@@ -50,6 +50,8 @@ static OWN: &[(&[&str], RangeInclusive<usize>, Build)] = &[
     (&["to_time"], 1..=2, Read(Type::Time)),
     (&["to_timestamp"], 1..=2, Read(Type::Timestamp)),
     (&["to_timestamptz"], 1..=2, Read(Type::TimestampTz)),
+    (&["make_date"], 3..=3, Settled(make_date)),
+    (&["date_trunc"], 2..=2, Settled(date_trunc)),
     (&["from_unixtime"], 1..=1, Settled(|args| time::from_seconds(args[0].clone()))),
     (&["timezone"], 2..=3, Settled(|args| time::in_zone(args[1].clone(), &args[0], args.get(2)))),
 ];
@@ -187,14 +189,23 @@ fn pair(args: &[Fraction], operator: Operator) -> Result<Fraction> {
 
 fn null_if(args: Vec<Node>) -> Result<Node> {
     let equal = Comparison::Equal.of(args[0].clone(), args[1].clone())?;
-    compare::case(vec![(equal, Node::null(args[0].ty))], args[0].clone())
+    compare::case(vec![equal], vec![Node::null(args[0].ty), args[0].clone()])
 }
 
 fn sign(args: Vec<Fraction>) -> Result<Fraction> {
     let value = args[0].clone().keeping_sign()?;
-    let arms = [(Comparison::Less, -1), (Comparison::Equal, 0), (Comparison::Greater, 1)]
-        .map(|(comparison, sign)| Ok((comparison.of(value.clone(), Node::integer(0))?, Node::integer(sign))));
-    compare::case(arms.into_iter().collect::<Result<_>>()?, Node::null(Type::BigInt)).map(Fraction::from)
+    let conditions = [Comparison::Less, Comparison::Equal, Comparison::Greater]
+        .map(|comparison| comparison.of(value.clone(), Node::integer(0)));
+    let signs = (-1..=1).map(Node::integer).chain([Node::null(Type::BigInt)]);
+    compare::case(conditions.into_iter().collect::<Result<_>>()?, signs.collect()).map(Fraction::from)
+}
+
+fn make_date(args: Vec<Node>) -> Result<Node> {
+    Ok(time::make_date(args.into_iter().map(|part| library::fit(part, Type::Int)).collect::<Result<_>>()?))
+}
+
+fn date_trunc(args: Vec<Node>) -> Result<Node> {
+    time::start_of(args[0].fixed_text("the unit")?, library::fit(args[1].clone(), Type::Timestamp)?)
 }
 
 /// DataFusion gives the epoch as a double, and drops the fraction of a second.

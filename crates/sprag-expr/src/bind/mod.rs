@@ -71,6 +71,9 @@ impl Binder<'_> {
                 }
                 _ => self.fraction(expr)?.negate(),
             },
+            Expr::Case { operand, conditions, else_result, .. } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref())
+            }
             Expr::Function(call) => self.function(call),
             _ => self.plain(tree).map(Fraction::from),
         }
@@ -87,9 +90,6 @@ impl Binder<'_> {
             Expr::Cast { kind, expr, data_type, format: None } => self.cast(kind, expr, type_named(data_type)?),
             Expr::AtTimeZone { timestamp, time_zone } => {
                 time::in_zone(self.node(timestamp)?, &self.node(time_zone)?, None)
-            }
-            Expr::Case { operand, conditions, else_result, .. } => {
-                self.case(operand.as_deref(), conditions, else_result.as_deref())
             }
             Expr::Interval(_) => Err(Error::bad_job("an interval is no value of its own")
                 .with_cure("add it to a date or timestamp, or subtract it from one")),
@@ -110,8 +110,8 @@ impl Binder<'_> {
         };
         match tree {
             Expr::UnaryOp { op: UnaryOperator::Not, expr } => compare::not(self.node(expr)?),
-            Expr::IsNull(inner) | Expr::IsUnknown(inner) => self.node(inner).map(compare::is_null),
-            Expr::IsNotNull(inner) | Expr::IsNotUnknown(inner) => compare::not(compare::is_null(self.node(inner)?)),
+            Expr::IsNull(inner) | Expr::IsUnknown(inner) => self.fraction(inner)?.is_null(),
+            Expr::IsNotNull(inner) | Expr::IsNotUnknown(inner) => compare::not(self.fraction(inner)?.is_null()?),
             Expr::IsTrue(inner) | Expr::IsFalse(inner) => is(inner, matches!(tree, Expr::IsTrue(_))),
             Expr::IsNotTrue(inner) | Expr::IsNotFalse(inner) => {
                 is(inner, matches!(tree, Expr::IsNotTrue(_))).and_then(compare::not)
@@ -148,17 +148,18 @@ impl Binder<'_> {
         }
     }
 
-    fn case(&self, operand: Option<&Expr>, arms: &[CaseWhen], other: Option<&Expr>) -> Result<Node> {
-        let operand = operand.map(|operand| self.node(operand)).transpose()?;
-        let mut bound = Vec::with_capacity(arms.len());
+    fn case(&self, operand: Option<&Expr>, arms: &[CaseWhen], other: Option<&Expr>) -> Result<Fraction> {
+        let operand = operand.map(|operand| self.fraction(operand)).transpose()?;
+        let (mut conditions, mut results) = (Vec::new(), Vec::new());
         for CaseWhen { condition, result } in arms {
-            let condition = match &operand {
-                Some(operand) => Comparison::Equal.of(operand.clone(), self.node(condition)?),
-                None => self.node(condition),
-            };
-            bound.push((condition?, self.node(result)?));
+            conditions.push(match &operand {
+                Some(operand) => operand.clone().compare(Comparison::Equal, self.fraction(condition)?)?,
+                None => self.node(condition)?,
+            });
+            results.push(self.fraction(result)?);
         }
-        compare::case(bound, other.map_or_else(|| Ok(Node::null(Type::Text)), |other| self.node(other))?)
+        results.push(other.map_or_else(|| Ok(Node::null(Type::Text).into()), |other| self.fraction(other))?);
+        Fraction::case(conditions, results)
     }
 
     fn value(&self, value: &ast::Value) -> Result<Node> {

@@ -9,7 +9,7 @@ use sprag_core::{Error, Result};
 use super::exact::{Operation, compute};
 use super::{Digits, MAX_PRECISION, Operator, Rounding, division_by_zero, double, is_exact, is_integer, order};
 use crate::coerce::{cast, convert, to_number};
-use crate::compare::Comparison;
+use crate::compare::{self, Comparison};
 use crate::node::{Kind, Node};
 
 /// Any value, and the exact number that it is still to be divided by.
@@ -68,15 +68,44 @@ impl Fraction {
 
     /// The value with every digit. A quotient without end fails its row.
     pub fn settle(self) -> Result<Node> {
-        let Some(bottom) = self.bottom else { return Ok(self.top) };
-        // Dividing by a written 100 is multiplying by 0.01, which gives a decimal and cannot fail.
-        if bottom.is_literal()
+        let Self { top, bottom } = self.reduce()?;
+        Ok(bottom.into_iter().fold(top, |top, bottom| widened(Operator::Divide, top, bottom)))
+    }
+
+    /// Dividing by a written 100 is multiplying by 0.01, which gives a decimal and cannot fail.
+    fn reduce(self) -> Result<Self> {
+        if let Some(bottom) = self.bottom.clone().filter(Node::is_literal)
             && self.top.fixed().is_none()
-            && let Some(Value::Numeric(inverse)) = widened(Operator::Divide, Node::integer(1), bottom.clone()).fixed()
+            && let Some(Value::Numeric(inverse)) = widened(Operator::Divide, Node::integer(1), bottom).fixed()
         {
-            return Ok(widened(Operator::Multiply, self.top, super::literal(inverse)?));
+            return Ok(widened(Operator::Multiply, self.top, super::literal(inverse)?).into());
         }
-        Ok(widened(Operator::Divide, self.top, bottom))
+        Ok(self)
+    }
+
+    /// `CASE`, with one more result than conditions. It chooses dividends and divisors apart.
+    pub fn case(conditions: Vec<Node>, results: Vec<Self>) -> Result<Self> {
+        let has_double = results.iter().any(|result| result.ty() == Type::Double);
+        let prepare = |result: Self| if has_double { result.approximate().map(Self::from) } else { result.reduce() };
+        let results = results.into_iter().map(prepare).collect::<Result<Vec<_>>>()?;
+        let (tops, bottoms): (Vec<_>, Vec<_>) = results.into_iter().map(|result| (result.top, result.bottom)).unzip();
+        let bottom = bottoms.iter().any(Option::is_some).then(|| {
+            let bottoms = bottoms.into_iter().map(|bottom| bottom.unwrap_or_else(|| Node::integer(1)));
+            compare::case(conditions.clone(), bottoms.collect())
+        });
+        Ok(Self { bottom: bottom.transpose()?, top: compare::case(conditions, tops)? })
+    }
+
+    pub fn coalesce(choices: Vec<Self>) -> Result<Self> {
+        if choices.iter().all(|choice| choice.bottom.is_none()) {
+            return compare::coalesce(choices.into_iter().map(|choice| choice.top).collect()).map(Self::from);
+        }
+        let known = choices[..choices.len() - 1].iter().map(|choice| compare::not(choice.clone().is_null()?));
+        Self::case(known.collect::<Result<_>>()?, choices)
+    }
+
+    pub fn is_null(self) -> Result<Node> {
+        Ok(compare::is_null(if self.bottom.is_some() { self.keeping_sign()? } else { self.top }))
     }
 
     /// The value for use with doubles, which are near enough to any quotient.
@@ -96,7 +125,7 @@ impl Fraction {
     pub fn abs(self) -> Result<Self> {
         let abs = |node: Node| {
             let is_negative = Comparison::Less.of(node.clone(), Node::integer(0))?;
-            crate::compare::case(vec![(is_negative, super::negate(node.clone())?)], node)
+            compare::case(vec![is_negative], vec![super::negate(node.clone())?, node])
         };
         Ok(Self { top: abs(to_number(self.top)?)?, bottom: self.bottom.map(abs).transpose()? })
     }
