@@ -17,7 +17,7 @@ pub trait Reader<T: Rows = RecordBatch>: Send + Sync + 'static {
     /// Opens the input just after `resume.position`, or fails if the input no longer leads there.
     ///
     /// `validate` opens and never reads, so long work belongs in the first `read`. After a passing
-    /// error the engine opens again, at the position of the last block that it was given.
+    /// error the engine opens again, at the last checkpoint.
     fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source<T>>>;
 }
 

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-const MASK: &str = "***";
+/// What stands in for a password.
+pub const MASK: &str = "***";
 
 /// Whether a parameter, setting or URL option of this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {

@@ -23,6 +23,24 @@ pub trait Task: Send + Sync + 'static {
     fn run(&self, cx: &Context, progress: &mut dyn Progress) -> Result<Option<String>>;
 }
 
+impl Task for Box<dyn Task> {
+    fn endpoint(&self) -> Endpoint {
+        (**self).endpoint()
+    }
+
+    fn check(&self, cx: &Context) -> Result<()> {
+        (**self).check(cx)
+    }
+
+    fn durability(&self, cx: &Context) -> Result<Durability> {
+        (**self).durability(cx)
+    }
+
+    fn run(&self, cx: &Context, progress: &mut dyn Progress) -> Result<Option<String>> {
+        (**self).run(cx, progress)
+    }
+}
+
 /// Lets a task of several parts resume after the last finished one.
 pub trait Progress {
     /// What an earlier attempt saved last.

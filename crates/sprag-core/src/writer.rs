@@ -34,6 +34,28 @@ pub trait Writer<T: Rows = RecordBatch>: Send + Sync + 'static {
     }
 }
 
+impl<T: Rows> Writer<T> for Box<dyn Writer<T>> {
+    fn endpoint(&self) -> Endpoint {
+        (**self).endpoint()
+    }
+
+    fn check(&self, cx: &Context) -> Result<()> {
+        (**self).check(cx)
+    }
+
+    fn durability(&self, cx: &Context) -> Result<Durability> {
+        (**self).durability(cx)
+    }
+
+    fn prepare(&self, cx: &Context, shape: &T::Shape) -> Result<Prepared<T>> {
+        (**self).prepare(cx, shape)
+    }
+
+    fn publish(&self, cx: &Context, sealed: &State) -> Result<()> {
+        (**self).publish(cx, sealed)
+    }
+}
+
 /// How a target survives a crash.
 pub enum Durability {
     /// Data and checkpoint go in one transaction, which this store commits.

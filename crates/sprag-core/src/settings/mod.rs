@@ -4,12 +4,14 @@
 //! tree directly. Use none of `flatten`, `untagged` and `tag`; use [`Short`] for a short and a long form.
 
 mod deserializer;
+mod duration;
 mod node;
 mod path;
 mod short;
 mod text;
 mod url;
 
+pub use duration::Duration;
 pub use node::{Content, Node, Substituted};
 pub use path::{JobPath, canonical_path};
 pub use short::{FromShort, OneOrMany, Short};

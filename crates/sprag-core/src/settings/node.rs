@@ -97,8 +97,8 @@ impl Node {
         }
     }
 
-    /// The folder that a relative path in this node starts from.
-    pub(super) fn base(&self) -> &Path {
+    /// The folder that a relative path in this node starts from; empty for the current one.
+    pub fn base(&self) -> &Path {
         match (&self.content, &self.place.file) {
             (Content::Substituted(Ok(Substituted { from_outside: true, .. })), _) | (_, None) => Path::new(""),
             (_, Some(file)) => file.parent().unwrap_or(Path::new("")),

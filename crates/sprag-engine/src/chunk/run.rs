@@ -1,0 +1,90 @@
+//! One attempt at a chunk step: open at the checkpoint, then move pieces and decide when to commit.
+
+use std::time::{Duration, Instant};
+
+use sprag_core::{ErrorKind, Result, Resume, Rows};
+
+use super::pipeline::{Next, Pipeline};
+use super::resume::{fresh_start, require_same};
+use crate::attempt::{Attempt, Ending};
+use crate::commit::{Committer, Phase, publish};
+use crate::step::Body;
+use crate::{ChunkStep, Commit};
+
+/// How long a step with nothing to write waits before it looks for a stop.
+const TICK: Duration = Duration::from_millis(25);
+
+pub(super) fn run<T: Rows>(step: &ChunkStep<T>, attempt: &mut Attempt<'_>) -> Result<Ending> {
+    let guarantees = attempt.guarantees.clone();
+    let fresh = fresh_start(step, &guarantees, attempt.ledger.landed())?;
+    let start = fresh.as_ref().unwrap_or(attempt.ledger.landed());
+    if start.phase == Phase::Sealed {
+        return publish(step, &attempt.cx, attempt.ledger).map(|()| Ending::Completed);
+    }
+    let read = start.metrics.counts.read;
+    let sent = start.window.as_ref().and_then(|window| window.position.as_ref());
+    let source = step.reader.open(&attempt.cx, Resume { position: start.position.as_ref(), sent })?;
+    let shape = source.shape();
+    match fresh {
+        Some(mut fresh) => {
+            fresh.columns = T::columns(&shape);
+            attempt.ledger.start_from(fresh)?;
+        }
+        None => require_same("set of columns", &attempt.ledger.landed().columns, &T::columns(&shape))?,
+    }
+    let outputs = step.prepare(&attempt.cx, &shape)?;
+    attempt.monitor.may_have_written(&step.route())?;
+
+    let workers = attempt.cx.workers;
+    let mut committer = Committer::open(step, &outputs, &guarantees, attempt)?;
+    let mut pipeline = Pipeline::start(source, &outputs, read, step.commit.rows, workers)?;
+    let ending = pump(&mut pipeline, &mut committer, step.commit, read);
+    let Attempt { cx, ledger, .. } = &mut *committer.attempt;
+    if ending.is_err() {
+        // Commits in flight are whole, and the report should count them.
+        let _ = ledger.settle();
+    }
+    // The sinks stay open, and keep their locks, until this is done.
+    ending.and_then(|ending| publish(step, cx, ledger).map(|()| ending))
+}
+
+fn pump<T: Rows>(
+    pipeline: &mut Pipeline<T>,
+    committer: &mut Committer<'_, '_, T>,
+    policy: Commit,
+    start: u64,
+) -> Result<Ending> {
+    let (mut read, mut committed, mut fraction) = (start, start, None);
+    let mut since = Instant::now();
+    loop {
+        let mut due = false;
+        match pipeline.next(Instant::now() + TICK) {
+            Ok(Next::Piece(piece)) => {
+                (read, fraction) = (piece.end(), piece.progress);
+                committer.push(piece)?;
+                due = policy.rows.is_some_and(|rows| (read - start) % rows == 0)
+                    || committer.is_full(policy.rows.is_some());
+            }
+            Ok(Next::Waiting) => committer.settle()?,
+            Ok(Next::End) => return committer.commit(true).map(|()| Ending::Completed),
+            Err(error) => {
+                // What came before a source's passing error is sound, and need not be read again.
+                if error.kind() == ErrorKind::Passing && policy.rows.is_none() && read > committed {
+                    committer.commit(false)?;
+                }
+                committer.settle()?;
+                return Err(error);
+            }
+        }
+        let stopping = committer.attempt.cx.stop.is_requested();
+        if read > committed && (due || stopping || policy.time.is_some_and(|time| since.elapsed() >= time)) {
+            committer.commit(false)?;
+            (committed, since) = (read, Instant::now());
+        }
+        if stopping {
+            return committer.settle().map(|()| Ending::Stopped);
+        }
+        let Attempt { monitor, ledger, .. } = &mut *committer.attempt;
+        monitor.progress(ledger.landed(), read, fraction)?;
+    }
+}

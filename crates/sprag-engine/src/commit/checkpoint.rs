@@ -1,0 +1,99 @@
+//! The stored form of a step's progress.
+
+use serde::{Deserialize, Serialize};
+use sprag_core::{Error, Result, Run, State};
+
+use crate::Metrics;
+
+const VERSION: u32 = 1;
+
+/// How far a step has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Phase {
+    /// Input remains.
+    Open,
+    /// All is written; what is staged has yet to be published.
+    Sealed,
+    Complete,
+}
+
+/// Records that may have reached an idempotent target, though they are not committed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Window {
+    /// The source's position after them.
+    pub position: Option<State>,
+    /// The count of records read after them.
+    pub read: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    version: u32,
+    pub run: Run,
+    pub phase: Phase,
+    /// The source's endpoint. Those of the targets are in `metrics.outputs`.
+    pub source: String,
+    /// The columns that go to the targets.
+    pub columns: Vec<String>,
+    /// The source's position and fingerprint, or a task's state.
+    pub position: Option<State>,
+    pub metrics: Metrics,
+    /// Each output's state, in the order of `metrics.outputs`.
+    pub outputs: Vec<Option<State>>,
+    /// The endpoint and state of the rejects file.
+    pub rejects: Option<(String, State)>,
+    pub window: Option<Window>,
+    pub exit_status: Option<String>,
+}
+
+impl Checkpoint {
+    pub fn new(run: Run) -> Self {
+        Self {
+            version: VERSION,
+            run,
+            phase: Phase::Open,
+            source: String::new(),
+            columns: Vec::new(),
+            position: None,
+            metrics: Metrics::default(),
+            outputs: Vec::new(),
+            rejects: None,
+            window: None,
+            exit_status: None,
+        }
+    }
+
+    /// `None` for a checkpoint that was claimed and never committed.
+    pub fn parse(body: &str) -> Result<Option<Self>> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        if body.is_empty() {
+            return Ok(None);
+        }
+        let damaged = |error| {
+            Error::fatal(format!("the step's checkpoint is damaged: {error}"))
+                .with_cure("restore it from a backup, or undo the step's output and delete the checkpoint")
+        };
+        match serde_json::from_str::<Versioned>(body).map_err(damaged)?.version {
+            VERSION => serde_json::from_str(body).map_err(damaged),
+            other => Err(Error::fatal(format!(
+                "the step's checkpoint has format {other}, and this sprag knows up to {VERSION}"
+            ))
+            .with_cure("upgrade sprag")),
+        }
+    }
+
+    /// Whether any record may have reached a target.
+    pub fn has_begun(&self) -> bool {
+        self.metrics.counts.read > 0 || self.window.is_some()
+    }
+
+    /// Whether the source gave no position for records that may have reached a target.
+    pub fn lacks_position(&self) -> bool {
+        (self.metrics.counts.read > 0 && self.position.is_none())
+            || self.window.as_ref().is_some_and(|window| window.position.is_none())
+    }
+}

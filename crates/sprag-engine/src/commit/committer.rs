@@ -1,0 +1,207 @@
+//! Holding what is not yet committed, and replaying it after an error.
+
+use std::collections::VecDeque;
+
+use sprag_core::{Error, Guarantee, Prepared, Result, Rows};
+
+use super::targets::Written;
+use super::{Phase, Targets};
+use crate::ChunkStep;
+use crate::attempt::Attempt;
+use crate::chunk::Piece;
+
+/// How much is held for a possible replay before a step commits early.
+const HELD_BYTES: usize = 8 << 20;
+
+enum Entry<T> {
+    /// Record the pieces up to the next commit as a window.
+    Window,
+    Piece(Box<Piece<T>>),
+    /// Make the step's `number`th commit.
+    Commit {
+        number: u64,
+        last: bool,
+    },
+}
+
+/// Takes pieces and commit points in source order, and gets each into the targets exactly once.
+pub(crate) struct Committer<'a, 'r, T: Rows> {
+    step: &'a ChunkStep<T>,
+    outputs: &'a [Prepared<T>],
+    guarantees: &'a [Guarantee],
+    pub attempt: &'a mut Attempt<'r>,
+    /// `None` while the step recovers.
+    targets: Option<Targets<'a, T>>,
+    /// What follows the last commit that is known to have landed.
+    log: VecDeque<Entry<T>>,
+    /// How many entries of the log the open targets have seen.
+    applied: usize,
+    /// Pieces of this commit were let go, so an error means reading them again.
+    forgotten: bool,
+    /// The memory of the pieces since the last commit point.
+    held: usize,
+    commits: u64,
+    /// The count of records read after the latest piece.
+    read: u64,
+}
+
+impl<'a, 'r, T: Rows> Committer<'a, 'r, T> {
+    pub fn open(
+        step: &'a ChunkStep<T>,
+        outputs: &'a [Prepared<T>],
+        guarantees: &'a [Guarantee],
+        attempt: &'a mut Attempt<'r>,
+    ) -> Result<Self> {
+        let start = attempt.ledger.landed();
+        let targets = Some(Targets::open(step, &attempt.cx, outputs, guarantees, start)?);
+        let (commits, read) = (start.metrics.commits, start.metrics.counts.read);
+        let log = VecDeque::new();
+        Ok(Self {
+            step,
+            outputs,
+            guarantees,
+            attempt,
+            targets,
+            log,
+            applied: 0,
+            forgotten: false,
+            held: 0,
+            commits,
+            read,
+        })
+    }
+
+    fn sends_windows(&self) -> bool {
+        self.guarantees.contains(&Guarantee::Idempotent)
+    }
+
+    /// Whether it holds as much as it may. If windows are sent, it must then commit.
+    pub fn is_full(&self, may_forget: bool) -> bool {
+        self.held >= HELD_BYTES && (!may_forget || self.sends_windows())
+    }
+
+    pub fn push(&mut self, piece: Box<Piece<T>>) -> Result<()> {
+        // A bad record that ends the step must not get into a window, or mending it would be refused.
+        if let Some(targets) = self.targets.as_mut().filter(|_| piece.chunk.reject_count() > 0) {
+            let waiting = self.log.range(self.applied..).filter_map(|entry| match entry {
+                Entry::Piece(piece) => Some(&**piece),
+                _ => None,
+            });
+            targets.admit(&waiting.chain([&*piece]).collect::<Vec<_>>())?;
+        }
+        // Files neither refuse records nor fail in passing, so there is nothing to hold for.
+        let only_files = self.guarantees.iter().all(|guarantee| *guarantee == Guarantee::Rewinds);
+        let forget = only_files || (self.held >= 2 * HELD_BYTES && !self.sends_windows());
+        if self.sends_windows() && self.applied == self.log.len() {
+            self.log.push_back(Entry::Window);
+        }
+        self.held += if only_files { 0 } else { piece.weight };
+        self.read = piece.end();
+        self.log.push_back(Entry::Piece(piece));
+        if !self.sends_windows() {
+            self.drain()?;
+        }
+        if forget {
+            self.settle()?;
+            self.log.clear();
+            (self.applied, self.forgotten) = (0, true);
+        }
+        Ok(())
+    }
+
+    /// Commits all that was pushed. `last` says that the input has ended.
+    pub fn commit(&mut self, last: bool) -> Result<()> {
+        self.commits += 1;
+        self.held = 0;
+        self.log.push_back(Entry::Commit { number: self.commits, last });
+        self.drain()
+    }
+
+    /// Waits until every commit so far has landed.
+    pub fn settle(&mut self) -> Result<()> {
+        while let Err(error) = self.attempt.ledger.settle() {
+            self.recover(error)?;
+            self.drain()?;
+        }
+        self.release();
+        Ok(())
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        while self.applied < self.log.len() {
+            match self.apply_next() {
+                Ok(Written::Whole) => self.applied += 1,
+                Ok(Written::NeedsRollback) => self.roll_back()?,
+                Err(error) => self.recover(error)?,
+            }
+            self.release();
+        }
+        Ok(())
+    }
+
+    fn apply_next(&mut self) -> Result<Written> {
+        let Attempt { ledger, monitor, cx, .. } = &mut *self.attempt;
+        let targets = match &mut self.targets {
+            Some(targets) => targets,
+            closed => closed.insert(Targets::open(self.step, cx, self.outputs, self.guarantees, ledger.landed())?),
+        };
+        let careful = monitor.is_careful(targets.draft.metrics.counts.read);
+        match &mut self.log[self.applied] {
+            Entry::Piece(piece) => return targets.write(piece, careful),
+            Entry::Window => {
+                let pieces = self.log.range_mut(self.applied + 1..).map_while(|entry| match entry {
+                    Entry::Piece(piece) => Some(&mut **piece),
+                    _ => None,
+                });
+                targets.announce(pieces, ledger)?;
+            }
+            Entry::Commit { last, .. } => {
+                let careful = monitor.is_careful(ledger.landed().metrics.counts.read);
+                targets.commit(ledger, *last)?;
+                if *last || careful || self.forgotten {
+                    ledger.settle()?;
+                    self.forgotten = false;
+                }
+            }
+        }
+        Ok(Written::Whole)
+    }
+
+    /// Lets go of what has landed.
+    fn release(&mut self) {
+        let landed = self.attempt.ledger.landed().metrics.commits;
+        let has_landed = |entry: &Entry<T>| matches!(entry, Entry::Commit { number, .. } if *number <= landed);
+        // The log ends in the open commit's pieces, which would make a search from the back long.
+        while let Some(end) = self.log.iter().position(|entry| matches!(entry, Entry::Commit { .. })) {
+            if !has_landed(&self.log[end]) {
+                break;
+            }
+            self.log.drain(..=end);
+            self.applied = self.applied.saturating_sub(end + 1);
+        }
+    }
+
+    /// Prepares a careful replay, or gives the error back if it is final or the step has to read again.
+    fn recover(&mut self, error: Error) -> Result<()> {
+        let landed = self.attempt.ledger.landed().metrics.counts.read;
+        self.attempt.monitor.forgive_write(error, landed, self.read)?;
+        self.roll_back()
+    }
+
+    fn roll_back(&mut self) -> Result<()> {
+        self.targets = None;
+        if self.forgotten {
+            return Err(self.attempt.monitor.read_again(self.read));
+        }
+        while let Err(error) = self.attempt.ledger.reclaim() {
+            self.attempt.monitor.forgive(error, self.attempt.ledger.landed().metrics.counts.read)?;
+        }
+        self.applied = 0;
+        self.release();
+        if self.log.is_empty() && self.attempt.ledger.landed().phase == Phase::Open {
+            let Attempt { ledger, cx, .. } = &*self.attempt;
+            self.targets = Some(Targets::open(self.step, cx, self.outputs, self.guarantees, ledger.landed())?);
+        }
+        Ok(())
+    }
+}

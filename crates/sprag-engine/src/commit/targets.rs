@@ -1,0 +1,171 @@
+//! A step's open sinks, and the checkpoint that describes them.
+
+use sprag_core::{AnyPayload, Batch, Context, Error, Guarantee, Opening, Prepared, Reject, Result, Rows, Sink, crash};
+
+use super::checkpoint::Window;
+use super::{Checkpoint, Ledger, Phase};
+use crate::ChunkStep;
+use crate::chunk::{Piece, judge};
+
+type OpenSink<T> = Box<dyn Sink<T, AnyPayload>>;
+
+type OpenRejects = (Prepared<Vec<Reject>>, OpenSink<Vec<Reject>>);
+
+/// What came of writing a piece.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Written {
+    Whole,
+    /// One output refused a record that another had taken, so the transaction has to be replayed without it.
+    NeedsRollback,
+}
+
+pub(crate) struct Targets<'a, T: Rows> {
+    step: &'a ChunkStep<T>,
+    outputs: &'a [Prepared<T>],
+    guarantees: &'a [Guarantee],
+    /// Each sink with its output's index: those that can refuse a record come first.
+    sinks: Vec<(usize, OpenSink<T>)>,
+    rejects: Option<OpenRejects>,
+    /// The last checkpoint, and all that was written since.
+    pub draft: Checkpoint,
+}
+
+impl<'a, T: Rows> Targets<'a, T> {
+    /// Opens every sink at `checkpoint`, which undoes what came after it.
+    pub fn open(
+        step: &'a ChunkStep<T>,
+        cx: &Context,
+        outputs: &'a [Prepared<T>],
+        guarantees: &'a [Guarantee],
+        checkpoint: &Checkpoint,
+    ) -> Result<Self> {
+        let replay_before = checkpoint.window.as_ref().map_or(0, |window| window.read);
+        let mut order: Vec<usize> = (0..outputs.len()).collect();
+        order.sort_by_key(|index| guarantees[*index]);
+        let sinks = order.into_iter().map(|index| {
+            Ok((index, outputs[index].open(cx, Opening { saved: checkpoint.outputs[index].as_ref(), replay_before })?))
+        });
+        let sinks = sinks.collect::<Result<_>>()?;
+        let rejects = step.rejects.writer.as_ref().map(|writer| {
+            let output = writer.prepare(cx, &())?;
+            let saved = checkpoint.rejects.as_ref().filter(|(name, _)| *name == writer.endpoint().name);
+            let sink = output.open(cx, Opening { saved: saved.map(|(_, state)| state), replay_before })?;
+            Ok::<_, Error>((output, sink))
+        });
+        Ok(Self { step, outputs, guarantees, sinks, rejects: rejects.transpose()?, draft: checkpoint.clone() })
+    }
+
+    /// Records the window that is about to be sent to the idempotent sinks.
+    pub fn announce<'p>(&mut self, pieces: impl Iterator<Item = &'p mut Piece<T>>, ledger: &mut Ledger) -> Result<()> {
+        let guarantees = self.guarantees;
+        let mut sinks: Vec<_> =
+            self.sinks.iter_mut().filter(|(index, _)| guarantees[*index] == Guarantee::Idempotent).collect();
+        for piece in pieces {
+            let payloads = piece.take_payloads(self.outputs, false)?;
+            for (index, sink) in &mut sinks {
+                sink.announce(&piece.batch(false), &payloads[*index])?;
+            }
+            piece.keep_payloads(payloads);
+            // A window from before a crash stands until the step has passed its end.
+            if self.draft.window.as_ref().is_none_or(|window| window.read < piece.end()) {
+                self.draft.window = Some(Window { position: piece.position.clone(), read: piece.end() });
+            }
+        }
+        for (index, sink) in sinks {
+            self.draft.outputs[*index] = Some(sink.flush()?);
+        }
+        ledger.commit(&self.draft)?;
+        ledger.settle()?;
+        crash::point("window-recorded");
+        Ok(())
+    }
+
+    pub fn write(&mut self, piece: &mut Piece<T>, careful: bool) -> Result<Written> {
+        let mut payloads = Vec::new();
+        for turn in 0..self.sinks.len() {
+            if payloads.is_empty() {
+                payloads = piece.take_payloads(self.outputs, careful)?.into_iter().map(Some).collect();
+            }
+            let (index, sink) = &mut self.sinks[turn];
+            let payload = payloads[*index].take().ok_or_else(|| Error::fatal("an output was written twice"))?;
+            let refusals = sink.write(&piece.batch(careful), payload)?;
+            if !refusals.is_empty() {
+                piece.chunk.reject(refusals)?;
+                if turn > 0 && self.guarantees.contains(&Guarantee::Transactional) {
+                    return Ok(Written::NeedsRollback);
+                }
+                self.admit(&[piece])?;
+                payloads.clear();
+            }
+        }
+        let metrics = &mut self.draft.metrics;
+        metrics.counts += piece.chunk.account(piece.records)?;
+        metrics.comments += piece.comments;
+        metrics.outputs.iter_mut().for_each(|output| output.rows += piece.chunk.rows().count() as u64);
+        self.draft.position.clone_from(&piece.position);
+        self.write_rejects(piece.chunk.rejects().collect())?;
+        crash::point("written");
+        Ok(Written::Whole)
+    }
+
+    /// Fails if the step cannot bear the bad records of these pieces, which follow all that is written.
+    pub fn admit(&mut self, pieces: &[&Piece<T>]) -> Result<()> {
+        let Err((error, seen)) = judge(&self.step.rejects, self.draft.metrics.counts.rejected, pieces) else {
+            return Ok(());
+        };
+        // They are shown to the user, and cut off again when the step resumes.
+        self.write_rejects(seen)?;
+        self.rejects.as_mut().map(|(_, sink)| sink.flush()).transpose()?;
+        Err(error)
+    }
+
+    fn write_rejects(&mut self, rows: Vec<Reject>) -> Result<()> {
+        let Some((output, sink)) = self.rejects.as_mut().filter(|_| !rows.is_empty()) else { return Ok(()) };
+        let records: Vec<u32> = (0..).take(rows.len()).collect();
+        let batch =
+            Batch { rows: &rows, records: &records, first_record: self.draft.metrics.counts.rejected, careful: true };
+        let mut refused = Vec::new();
+        let payload = output.encode(&batch, &mut refused)?;
+        refused.extend(sink.write(&batch, payload)?);
+        refused.pop().map_or(Ok(()), |refusal| Err(Error::fatal(refusal.error).about("cannot keep a rejected record")))
+    }
+
+    /// Makes the sinks durable, then makes the deciding write. `last` says that the input has ended.
+    pub fn commit(&mut self, ledger: &mut Ledger, last: bool) -> Result<()> {
+        for (index, sink) in &mut self.sinks {
+            self.draft.outputs[*index] = Some(if last { sink.seal() } else { sink.flush() }?);
+        }
+        if let (Some((_, sink)), Some(writer)) = (&mut self.rejects, &self.step.rejects.writer) {
+            self.draft.rejects = Some((writer.endpoint().name, if last { sink.seal() } else { sink.flush() }?));
+        }
+        let read = self.draft.metrics.counts.read;
+        self.draft.window.take_if(|window| last || window.read <= read);
+        self.draft.metrics.commits += 1;
+        if last {
+            let all_in_place = self.guarantees.iter().all(|guarantee| *guarantee <= Guarantee::Idempotent);
+            self.draft.phase = if all_in_place && self.rejects.is_none() { Phase::Complete } else { Phase::Sealed };
+        }
+        ledger.commit(&self.draft)
+    }
+}
+
+/// Rolls a sealed step forward to complete. Any part of this may have been done before.
+pub(crate) fn publish<T: Rows>(step: &ChunkStep<T>, cx: &Context, ledger: &mut Ledger) -> Result<()> {
+    let mut checkpoint = ledger.landed().clone();
+    if checkpoint.phase != Phase::Sealed {
+        return Ok(());
+    }
+    crash::point("sealed");
+    for (writer, sealed) in step.writers.iter().zip(&checkpoint.outputs) {
+        sealed.as_ref().map(|sealed| writer.publish(cx, sealed)).transpose()?;
+    }
+    if let (Some(writer), Some((name, sealed))) = (&step.rejects.writer, &checkpoint.rejects)
+        && *name == writer.endpoint().name
+    {
+        writer.publish(cx, sealed)?;
+    }
+    crash::point("published");
+    checkpoint.phase = Phase::Complete;
+    ledger.commit(&checkpoint)?;
+    ledger.settle()
+}

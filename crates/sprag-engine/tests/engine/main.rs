@@ -1,0 +1,47 @@
+//! The engine against targets in memory.
+
+mod database;
+mod instances;
+mod pipeline;
+mod protocol;
+
+use sprag_core::{Bound, Context, Counts, Error, Reader, Result, Transform, Transformed};
+use sprag_engine::Report;
+use sprag_testkit::Ids;
+
+/// The numbers 1 to `count`.
+fn numbers(count: i64) -> Ids<Vec<i64>> {
+    Ids::of(count, (), Iterator::collect)
+}
+
+#[derive(Clone)]
+struct Each<F>(F);
+
+impl<F: Fn(i64) -> Result<Option<i64>> + Clone + Send + Sync + 'static> Transform<Vec<i64>> for Each<F> {
+    fn bind(&self, _: &Context, (): &()) -> Result<Bound<Vec<i64>>> {
+        let process = self.0.clone();
+        Ok(Bound::new((), move |chunk| chunk.map_items(&process)))
+    }
+}
+
+fn processed(
+    reader: impl Reader<Vec<i64>>,
+    process: impl Fn(i64) -> Result<Option<i64>> + Clone + Send + Sync + 'static,
+) -> impl Reader<Vec<i64>> {
+    Transformed::new(reader, Each(process))
+}
+
+/// The numbers 1 to `count`, with a fatal error at `bad`.
+fn failing_at(count: i64, bad: i64) -> impl Reader<Vec<i64>> {
+    processed(numbers(count), move |id| if id == bad { Err(Error::fatal("planned failure")) } else { Ok(Some(id)) })
+}
+
+/// Read, written, filtered and rejected in the first step.
+fn counts(report: &Report) -> [u64; 4] {
+    let Counts { read, written, filtered, rejected } = report.steps[0].metrics.counts;
+    [read, written, filtered, rejected]
+}
+
+fn lines(ids: impl IntoIterator<Item = i64>) -> Vec<String> {
+    ids.into_iter().map(|id| id.to_string()).collect()
+}
