@@ -1,1 +1,45 @@
-//! Job files for sprag.
+//! Job files to the job model.
+
+mod yaml;
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use sprag_core::settings::canonical_path;
+use sprag_core::{Error, ErrorKind, Place, Registry, Result};
+use sprag_engine::Job;
+
+pub use yaml::schema;
+
+/// Far above any job that people write; data belongs in a file of its own.
+const MAX_BYTES: u64 = 4 << 20;
+
+/// Reads a job file and gives it its parameters, as `name` and `value` from the command line.
+pub fn load(path: &Path, arguments: &[(String, String)], registry: &Arc<Registry>) -> Result<Job> {
+    let path = canonical_path(path);
+    let job = yaml::load(&path, &read_text(&path)?, arguments, registry)?;
+    Ok(job.from_file(path))
+}
+
+/// The text of a job file: UTF-8, or UTF-16 with a byte-order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::io("read the job file", path, &error).with_kind(ErrorKind::BadJob))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(Error::bad_job(format!("a job file may hold {} MiB", MAX_BYTES >> 20))
+            .with_cure("is this the data rather than the job?")
+            .at(Place::file(path)));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, ..) => {
+            let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)).unwrap_or(0);
+            Err(Error::bad_job("this is not UTF-8")
+                .with_cure("save the job file as UTF-8")
+                .at(Place::line(path, line as u64 + 1)))
+        }
+    }
+}

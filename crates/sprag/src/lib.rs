@@ -1,1 +1,45 @@
-//! A batch engine that survives kill -9 at the speed of a bulk loader.
+//! A batch engine: read, process and write records in checkpointed chunks. Kill it at any moment,
+//! run it again, and no record is lost or written twice.
+//!
+//! Start a step with [`step`], put it in a [`Job`], and [`run`](Job::run) that. The guide is in
+//! `docs/rust.md`.
+
+#[cfg(feature = "cli")]
+pub mod cli;
+mod typed;
+
+pub use sprag_core::{
+    Classify, Context, Counts, Error, ErrorKind, Guarantee, Place, RecordBatch, Registry, Result, Stop, arrow, column,
+    settings,
+};
+pub use sprag_engine::*;
+pub use typed::*;
+
+#[cfg(feature = "cassandra")]
+pub use sprag_cassandra as cassandra;
+/// The traits and types for writing a connector of your own.
+pub use sprag_core as connector;
+#[cfg(feature = "expr")]
+pub use sprag_expr as expr;
+pub use sprag_files as files;
+#[cfg(feature = "jobfile")]
+pub use sprag_jobfile as jobfile;
+#[cfg(feature = "mongodb")]
+pub use sprag_mongodb as mongodb;
+#[cfg(feature = "sqlite")]
+pub use sprag_sql as sql;
+
+/// A registry of every component that is built in. Add your own to it.
+pub fn registry() -> Registry {
+    let mut registry = Registry::default();
+    files::register(&mut registry);
+    #[cfg(feature = "expr")]
+    expr::register(&mut registry);
+    #[cfg(feature = "sqlite")]
+    sql::register(&mut registry);
+    #[cfg(feature = "mongodb")]
+    mongodb::register(&mut registry);
+    #[cfg(feature = "cassandra")]
+    cassandra::register(&mut registry);
+    registry
+}

@@ -1,0 +1,176 @@
+//! The whole command line, for sprag's binary and for yours.
+
+mod arguments;
+mod diagnostics;
+mod progress;
+mod tables;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::Parser;
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use sprag_core::{Classify, secrets};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use crate::{Error, ErrorKind, Job, Operator, Outcome, Query, Registry, Report, Repository, Result, RunOptions, Stop};
+use arguments::{Arguments, Command, JobArguments, Tuning};
+
+/// Parses the process's arguments and does what they say, with the components of `registry`.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     let registry = sprag::registry();
+///     // registry.reader::<MyReader>("my_reader");
+///     sprag::cli::main(registry)
+/// }
+/// ```
+pub fn main(registry: Registry) -> ExitCode {
+    let Arguments { repository, command } = Arguments::parse();
+    // Drivers log statements and addresses, so only sprag's own crates are heard.
+    let log = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).without_time().with_target(false);
+    let _ = tracing_subscriber::registry()
+        .with(log)
+        .with(Targets::new().with_target("sprag", LevelFilter::INFO))
+        .try_init();
+    let mut cli = Cli { registry: Arc::new(registry), repository, job_file: None };
+    ExitCode::from(cli.dispatch(command).unwrap_or_else(|error| cli.fail(&error)))
+}
+
+struct Cli {
+    registry: Arc<Registry>,
+    repository: Option<String>,
+    job_file: Option<std::path::PathBuf>,
+}
+
+impl Cli {
+    fn dispatch(&mut self, command: Command) -> Result<u8> {
+        match command {
+            Command::Run { job, again, tuning } => {
+                let job = self.load(&job)?;
+                job.check()?;
+                let options = options(&job, &tuning)?.again(again);
+                return Ok(self.conclude(&self.operator()?.run(&job, &options)?));
+            }
+            Command::Validate(job) => {
+                let job = self.load(&job)?;
+                let checks = job.validate().map_err(|error| error.with_kind(ErrorKind::BadJob))?;
+                print(tables::validation(job.name(), &checks))?;
+            }
+            Command::Preview { job, rows, step } => print(self.load(&job)?.preview(step.as_deref(), rows.into())?)?,
+            Command::Status { execution, json } => {
+                let operator = self.operator()?;
+                let id = execution.map_or_else(|| only(&operator, Query { limit: Some(1), ..Query::default() }), Ok)?;
+                let report = operator.report(id)?;
+                print(if json { as_json(&report)? } else { tables::status(&report) })?;
+            }
+            Command::History { job, limit, json } => {
+                let query = Query { job: job.as_deref(), limit: Some(limit), ..Query::default() };
+                let executions = self.operator()?.repository().executions(query)?;
+                print(if json { as_json(&executions)? } else { tables::history(&executions) })?;
+            }
+            Command::Stop { execution } => {
+                let operator = self.operator()?;
+                let id = execution.map_or_else(|| only(&operator, Query { running: true, ..Query::default() }), Ok)?;
+                operator.repository().stop(id)?;
+                say(format_args!("execution {id} will stop at its next checkpoint"));
+            }
+            Command::Abandon { execution } => {
+                self.operator()?.repository().abandon(execution)?;
+                say(format_args!("execution {execution} is abandoned; what it committed stays in its targets"));
+            }
+            Command::Prune { job, older_than } => {
+                let age = chrono::TimeDelta::from_std(older_than.into()).ok();
+                let cutoff = age.and_then(|age| chrono::Utc::now().checked_sub_signed(age)).unwrap_or_default();
+                say(format_args!("pruned {} instances", self.operator()?.repository().prune(job.as_deref(), cutoff)?));
+            }
+            Command::Schema => print(as_json(&sprag_jobfile::schema(&self.registry))?)?,
+        }
+        Ok(0)
+    }
+
+    fn operator(&self) -> Result<Operator> {
+        let open = |url: &String| Repository::open(&url.parse().map_err(|error: Error| error.about("--repository"))?);
+        self.repository.as_ref().map_or_else(Repository::open_default, open).map(Operator::new)
+    }
+
+    fn load(&mut self, arguments: &JobArguments) -> Result<Job> {
+        self.job_file = Some(sprag_core::settings::canonical_path(&arguments.job));
+        sprag_jobfile::load(&arguments.job, &pairs(&arguments.params)?, &self.registry)
+    }
+
+    fn conclude(&self, report: &Report) -> u8 {
+        let code = match (report.outcome, &report.error) {
+            (Outcome::Completed, _) => 0,
+            (Outcome::Failed, Some(error)) => self.fail(error),
+            (Outcome::Failed, None) => 1,
+            (Outcome::Stopped, _) => 3,
+            (Outcome::AlreadyComplete, _) => 4,
+            (Outcome::AlreadyRunning, _) => 5,
+        };
+        say(progress::conclusion(report));
+        code
+    }
+
+    fn fail(&self, error: &Error) -> u8 {
+        say(diagnostics::render(error, self.job_file.as_deref()));
+        if error.kind() == ErrorKind::BadJob { 2 } else { 1 }
+    }
+}
+
+fn options(job: &Job, tuning: &Tuning) -> Result<RunOptions> {
+    let stop = Stop::default();
+    for signal in [SIGINT, SIGTERM] {
+        // A second signal does not wait for the checkpoint, which is as safe as any kill.
+        signal_hook::flag::register_conditional_shutdown(signal, 3, stop.flag())?;
+        signal_hook::flag::register(signal, stop.flag())?;
+    }
+    // With a handler in place, a file size limit is an error like a full disk, and no longer fatal.
+    signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))?;
+    let display = progress::Display::new(job.name());
+    let options = RunOptions::default().stop_on(stop).observe(move |event| display.show(event));
+    Ok(tuning.workers.into_iter().fold(options, |options, workers| options.workers(workers.get().min(256).into())))
+}
+
+fn pairs(params: &[String]) -> Result<Vec<(String, String)>> {
+    let pair = |param: &String| {
+        let (name, value) = param.split_once('=').ok_or_else(|| {
+            Error::bad_job(format!("`{}` is no parameter", secrets::mask(param)))
+                .with_cure("write name=value, with no spaces around `=`")
+        })?;
+        Ok((name.to_owned(), value.to_owned()))
+    };
+    params.iter().map(pair).collect()
+}
+
+/// The one execution that a command without a number can mean.
+fn only(operator: &Operator, query: Query<'_>) -> Result<i64> {
+    match operator.repository().executions(query)?.as_slice() {
+        [only] => Ok(only.id),
+        [] if query.running => Err(Error::bad_job("no execution is running")),
+        [] => Err(Error::bad_job("this repository has no executions yet").with_cure("start one with `sprag run JOB`")),
+        _ => Err(Error::bad_job("several executions are running")
+            .with_cure("give the number of one; `sprag history` lists them")),
+    }
+}
+
+fn as_json(value: &impl serde::Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value).or_fatal()? + "\n")
+}
+
+/// Data goes to standard output. A reader that has had enough, like `head`, is no error.
+fn print(data: impl AsRef<[u8]>) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(data.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// All else goes to standard error, whose failure must not end a job.
+fn say(message: impl std::fmt::Display) {
+    let _ = std::io::stderr().write_all(format!("{message}\n").as_bytes());
+}

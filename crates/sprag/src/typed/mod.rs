@@ -1,0 +1,12 @@
+//! Steps over the user's own Rust values.
+
+mod builder;
+mod from_row;
+mod readers;
+mod stateful;
+mod to_row;
+mod writers;
+
+pub use builder::{Pipe, StepStart, step};
+pub use readers::{Counted, ItemReader, Items};
+pub use writers::{ItemSink, ItemWriter};
