@@ -1,0 +1,198 @@
+//! Idempotent writes, for a server without transactions.
+//!
+//! A replayed insert meets its own document and is refused as a duplicate. It is our own if the
+//! stored document is the same, byte for byte, unless such a twin was there before the window was
+//! first sent. `announce` finds the twins, and the engine stores them with the window.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use bson::{Bson, Document, RawBsonRef, doc};
+use futures::future::join;
+use serde::{Deserialize, Serialize};
+use sprag_core::runtime::block_on;
+use sprag_core::{Batch, Error, Opening, RecordBatch, Refusal, Result, Sink, State, from_state, to_state};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::statements::{Statements, rows_of_record, serials};
+use super::target::{Refused, Target, Via};
+use crate::failure::{DUPLICATE_KEY, of_driver};
+use crate::raw::{self, malformed};
+
+/// With fewer rows, a second connection costs more than it gains.
+const ROWS_WORTH_SPLITTING: usize = 200;
+
+/// How many rows go at once where each refusal means sending the rest again.
+const ORDERED_ROWS: usize = 256;
+
+pub(super) struct StandaloneSink {
+    target: Arc<Target>,
+    replay_before: u64,
+    /// The serials of announced rows, not yet written, that have a twin in the collection or earlier in the window.
+    twins: BTreeSet<u64>,
+    /// The hashes of the window's documents so far.
+    announced: HashSet<u128>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Saved {
+    /// Runs of serials: the first and the last of each.
+    twins: Vec<(u64, u64)>,
+}
+
+impl StandaloneSink {
+    pub(super) fn open(target: Arc<Target>, opening: Opening<'_>) -> Result<Self> {
+        let saved: Saved = opening.saved.map(from_state).transpose()?.unwrap_or_default();
+        let twins = saved.twins.into_iter().flat_map(|(first, last)| first..=last).collect();
+        Ok(Self { target, replay_before: opening.replay_before, twins, announced: HashSet::new() })
+    }
+
+    /// The hashes of the stored documents that have the `_id`s of these rows, and of those `_id`s.
+    async fn stored(&self, statements: &Statements, rows: &[usize]) -> Result<HashSet<u128>> {
+        let mut hashes = HashSet::new();
+        for rows in rows.chunks(2000) {
+            let filter = with_ids(statements, rows)?;
+            let mut found = self.target.collection.find(filter).await.map_err(of_driver)?;
+            while found.advance().await.map_err(of_driver)? {
+                hashes.insert(xxh3_128(found.current().as_bytes()));
+                hashes.extend(raw::lookup(found.current(), "_id")?.and_then(object_id_hash));
+            }
+        }
+        Ok(hashes)
+    }
+
+    /// Whether no `_id` in the range of these rows is taken: one seek instead of one for each row.
+    async fn is_free(&self, statements: &Statements, rows: &[usize]) -> Result<bool> {
+        let (true, [first, .., last]) = (statements.own_ids_ascend, rows) else { return Ok(false) };
+        let range = doc! {"_id": {"$gte": id(statements, *first)?, "$lte": id(statements, *last)?}};
+        Ok(self.target.collection.find_one(range).projection(doc! {"_id": 1}).await.map_err(of_driver)?.is_none())
+    }
+
+    /// Drops the refusals that are only our own earlier write.
+    async fn real(&self, batch: &Batch<'_>, statements: &Statements, refused: Vec<Refused>) -> Result<Vec<Refusal>> {
+        let may_be_ours = |refused: &&Refused| {
+            self.target.inserts && refused.code == DUPLICATE_KEY && batch.ordinal(refused.row) < self.replay_before
+        };
+        let mut ours: Vec<_> = refused.iter().filter(may_be_ours).map(|refused| refused.row).collect();
+        if !ours.is_empty() {
+            let (stored, serials) = (self.stored(statements, &ours).await?, serials(batch));
+            ours.retain(|row| {
+                // Nobody else has a derived `_id`, whatever has become of the document since.
+                let mark = match statements.own_ids.binary_search(&(*row as u32)) {
+                    Ok(_) => statements.get(*row).ok().map(|document| xxh3_128(document.as_bytes())),
+                    Err(_) => statements.id(*row).ok().and_then(object_id_hash),
+                };
+                mark.is_some_and(|mark| stored.contains(&mark)) && !self.twins.contains(&serials[*row])
+            });
+        }
+        let real = refused.into_iter().filter(|refused| ours.binary_search(&refused.row).is_err());
+        Ok(real.map(|Refused { row, error, .. }| Refusal { row, error }).collect())
+    }
+
+    async fn write_rows(&self, batch: &Batch<'_>, statements: &Statements) -> Result<Vec<Refusal>> {
+        let rows: Vec<_> = (0..statements.len()).collect();
+        let send = |rows| self.target.send(statements, rows, Via::Regardless);
+        // Where no row can refuse another, their order does not matter.
+        let is_independent = self.target.inserts && statements.own_ids_ascend && !self.target.has_unique_index;
+        let mut refused = if is_independent && rows.len() >= ROWS_WORTH_SPLITTING {
+            let (first, second) = rows.split_at(rows.len() / 2);
+            let (first, second) = join(send(first), send(second)).await;
+            first?.into_iter().chain(second?).collect()
+        } else {
+            send(&rows).await?
+        };
+        refused.sort_by_key(|refused| refused.row);
+        self.real(batch, statements, refused).await
+    }
+
+    /// For records of several rows, which are written whole or not at all.
+    async fn write_records(&self, batch: &Batch<'_>, statements: &Statements) -> Result<Vec<Refusal>> {
+        let (mut refusals, mut next) = (Vec::new(), 0);
+        while next < statements.len() {
+            let rows: Vec<_> = (next..statements.len()).take(ORDERED_ROWS).collect();
+            let refused = self.target.send(statements, &rows, Via::InOrder).await?;
+            next = refused.first().map_or(next + rows.len(), |refused| refused.row + 1);
+            let Some(refusal) = self.real(batch, statements, refused).await?.pop() else { continue };
+            let record = rows_of_record(batch, refusal.row);
+            let written: Vec<_> = (record.start..refusal.row).collect();
+            if !written.is_empty() {
+                self.take_back(statements, &written).await.map_err(|error| error.about(refusal.error.cause()))?;
+            }
+            next = record.end;
+            refusals.push(refusal);
+        }
+        Ok(refusals)
+    }
+
+    async fn take_back(&self, statements: &Statements, rows: &[usize]) -> Result<()> {
+        if !self.target.inserts {
+            return Err(Error::fatal("the record's earlier rows are written, and cannot be taken back")
+                .with_cure("mend the record, or use a replica set"));
+        }
+        let journalled = mongodb::options::WriteConcern::builder().journal(true).build();
+        let deleted = self.target.collection.delete_many(with_ids(statements, rows)?).write_concern(journalled);
+        deleted.await.map(drop).map_err(of_driver)
+    }
+}
+
+fn object_id_hash(id: RawBsonRef<'_>) -> Option<u128> {
+    id.as_object_id().map(|id| xxh3_128(&id.bytes()))
+}
+
+fn id(statements: &Statements, row: usize) -> Result<Bson> {
+    Bson::try_from(statements.id(row)?).map_err(malformed)
+}
+
+fn with_ids(statements: &Statements, rows: &[usize]) -> Result<Document> {
+    let ids: Vec<_> = rows.iter().map(|row| id(statements, *row)).collect::<Result<_>>()?;
+    Ok(doc! {"_id": {"$in": ids}})
+}
+
+impl Sink<RecordBatch, Statements> for StandaloneSink {
+    fn announce(&mut self, batch: &Batch<'_>, statements: &Statements) -> Result<()> {
+        let rows = statements.own_ids.iter().map(|row| *row as usize);
+        // What may have been sent was announced before, when the collection did not hold it yet.
+        let (replayed, fresh): (Vec<_>, Vec<_>) = rows.partition(|row| batch.ordinal(*row) < self.replay_before);
+        for row in replayed {
+            self.announced.insert(xxh3_128(statements.get(row)?.as_bytes()));
+        }
+        if fresh.is_empty() {
+            return Ok(());
+        }
+        let is_free = block_on(self.is_free(statements, &fresh))?;
+        let stored = if is_free { HashSet::new() } else { block_on(self.stored(statements, &fresh))? };
+        let serials = serials(batch);
+        for row in fresh {
+            let hash = xxh3_128(statements.get(row)?.as_bytes());
+            if !self.announced.insert(hash) || stored.contains(&hash) {
+                self.twins.insert(serials[row]);
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, batch: &Batch<'_>, statements: Statements) -> Result<Vec<Refusal>> {
+        let refusals = match batch.records.is_sorted_by(|one, other| one < other) {
+            true => block_on(self.write_rows(batch, &statements))?,
+            false => block_on(self.write_records(batch, &statements))?,
+        };
+        if !self.twins.is_empty() {
+            for serial in serials(batch) {
+                self.twins.remove(&serial);
+            }
+        }
+        Ok(refusals)
+    }
+
+    fn flush(&mut self) -> Result<State> {
+        self.announced.clear();
+        let mut saved = Saved::default();
+        for serial in self.twins.iter().copied() {
+            match saved.twins.last_mut() {
+                Some((_, last)) if *last + 1 == serial => *last = serial,
+                _ => saved.twins.push((serial, serial)),
+            }
+        }
+        to_state(&saved)
+    }
+}
