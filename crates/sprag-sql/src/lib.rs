@@ -1,1 +1,39 @@
-//! SQL readers, writers and driving queries for sprag.
+//! SQL readers, writers and driving queries for sprag, on SQLite, PostgreSQL and MySQL or MariaDB.
+//!
+//! The URL chooses the database. The cargo features `postgres` and `mysql`, both on by default, bring their drivers.
+
+mod connection;
+mod dialect;
+mod mapper;
+#[cfg(feature = "mysql")]
+mod mysql;
+mod packed;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod session;
+mod sqlite;
+mod table;
+mod text;
+mod write;
+
+use sprag_core::settings::{JobPath, Url};
+use sprag_core::{Endpoint, Registry};
+pub use text::Sql;
+pub use write::{Mode, SqlWriter};
+
+/// Registers this crate's components.
+pub fn register(registry: &mut Registry) {
+    registry.writer::<SqlWriter>("sql");
+}
+
+/// Names a database with the tables or statements that are used in it. White space does not count.
+fn endpoint<'a>(url: &Url, mapper: Option<&JobPath>, parts: impl IntoIterator<Item = &'a String>) -> Endpoint {
+    let mut words = vec![url.to_string()];
+    words.extend(mapper.map(|path| path.as_path().display().to_string()));
+    words.extend(parts.into_iter().flat_map(|part| part.split_whitespace()).map(Into::into));
+    Endpoint::named(words.join(" "))
+}
+
+fn yes() -> bool {
+    true
+}

@@ -1,0 +1,161 @@
+//! One transaction, run on a thread of its own so that the step can send ahead.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use sprag_core::{Error, ErrorKind, RecordBatch, Result, Rows};
+
+use crate::connection::Link;
+use crate::text::Template;
+use crate::write::Plan;
+
+/// Enough batches for a whole commit, so that the step can go on to feed the next transaction.
+const QUEUED_BATCHES: usize = 256;
+/// The most that one bulk statement takes from the queue.
+const GATHERED_BYTES: usize = 2 << 20;
+/// How often a finished transaction asks whether the one before it is blocked.
+const STALL_POLL: Duration = Duration::from_millis(50);
+/// It gives way after this many polls in any case: a pooler or proxy can hide a lock.
+const STALL_POLLS: u32 = 600;
+
+pub(super) enum Order {
+    Write(Arc<Plan>, RecordBatch),
+    /// Answers once all earlier orders are done and this is the oldest transaction.
+    Pause(SyncSender<()>),
+    /// Commits, if the checkpoint's compare-and-set changes its row.
+    Commit(Option<Template>),
+}
+
+/// The transaction that must land first.
+pub(super) struct Earlier {
+    /// Gets a message if it lands, and is closed without one if not.
+    pub landed: Receiver<()>,
+    /// Its session, if that is another one, so that the two run side by side.
+    pub beside: Option<i32>,
+}
+
+pub(super) struct Transaction {
+    pub link: Arc<Link>,
+    orders: SyncSender<Order>,
+    thread: JoinHandle<Result<()>>,
+    /// For the next transaction's [`Earlier`].
+    pub landed: Option<Receiver<()>>,
+}
+
+impl Transaction {
+    pub fn begin(link: Arc<Link>, tag: Option<i32>, earlier: Option<Earlier>) -> Result<Self> {
+        let (orders, queue) = sync_channel(QUEUED_BATCHES);
+        let (announce, landed) = sync_channel(1);
+        let mut runner = Runner { link: Arc::clone(&link), earlier, begun: false };
+        let thread = std::thread::Builder::new().name("sprag-sql".into()).spawn(move || {
+            let outcome = runner.run(tag, &queue);
+            if outcome == Ok(true) {
+                let _ = announce.send(());
+            } else if runner.begun {
+                // At once, since another transaction may be waiting for this one's locks.
+                let _ = runner.link.with(|connection| connection.run("ROLLBACK"));
+            }
+            outcome.map(drop)
+        })?;
+        Ok(Self { link, orders, thread, landed: Some(landed) })
+    }
+
+    /// Queues an order. `false` says that the transaction has failed, and `finish` tells why.
+    pub fn send(&self, order: Order) -> bool {
+        self.orders.send(order).is_ok()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.thread.is_finished()
+    }
+
+    /// Waits for its end. Unless a commit is queued, that is a rollback.
+    pub fn finish(self) -> Result<()> {
+        drop(self.orders);
+        self.thread.join().unwrap_or_else(|_| Err(Error::fatal("the thread of a transaction panicked")))
+    }
+}
+
+struct Runner {
+    link: Arc<Link>,
+    earlier: Option<Earlier>,
+    begun: bool,
+}
+
+impl Runner {
+    /// Whether it committed.
+    fn run(&mut self, tag: Option<i32>, queue: &Receiver<Order>) -> Result<bool> {
+        if self.earlier.as_ref().is_some_and(|earlier| earlier.beside.is_none()) {
+            self.await_turn()?;
+        }
+        self.link.with(|connection| connection.begin(tag))?;
+        self.begun = true;
+        let mut held = None;
+        while let Some(order) = held.take().or_else(|| queue.recv().ok()) {
+            match order {
+                Order::Write(plan, first) => {
+                    let (mut bytes, mut batches) = (first.bytes(), vec![first]);
+                    while held.is_none() && bytes < GATHERED_BYTES {
+                        match queue.try_recv() {
+                            Ok(Order::Write(same, rows)) if Arc::ptr_eq(&plan, &same) => {
+                                bytes += rows.bytes();
+                                batches.push(rows);
+                            }
+                            Ok(other) => held = Some(other),
+                            Err(_) => break,
+                        }
+                    }
+                    self.link.with(|connection| plan.write(connection, &batches).map_err(|refusal| refusal.error))?;
+                }
+                Order::Pause(answer) => {
+                    self.await_turn()?;
+                    let _ = answer.send(());
+                }
+                Order::Commit(swap) => {
+                    self.await_turn()?;
+                    return self.commit(swap.as_ref()).map(|()| true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// Waits until the earlier transaction has landed.
+    ///
+    /// That one may be waiting for a row that this one wrote. The server sees no deadlock, as the other half
+    /// of it is here. So this one gives way, with the kind of error that has the engine replay it alone.
+    fn await_turn(&mut self) -> Result<()> {
+        let Some(Earlier { landed, beside }) = self.earlier.take() else { return Ok(()) };
+        let mut polls = 0;
+        loop {
+            match (landed.recv_timeout(STALL_POLL), beside) {
+                (Ok(()), _) => return Ok(()),
+                (Err(RecvTimeoutError::Disconnected), _) => return Err(Error::passing("an earlier commit failed")),
+                (Err(RecvTimeoutError::Timeout), None) => {}
+                (Err(RecvTimeoutError::Timeout), Some(session)) => {
+                    polls += 1;
+                    if polls > STALL_POLLS || self.link.with(|connection| connection.is_blocked(session))? {
+                        return Err(Error::bad_record("two commits in flight need the same row"));
+                    }
+                }
+            }
+        }
+    }
+
+    fn commit(&self, swap: Option<&Template>) -> Result<()> {
+        // PostgreSQL answers COMMIT in a failed transaction with a quiet rollback, but would have refused the swap.
+        let committed = self.link.with(|connection| match swap.map(|swap| connection.execute(swap)).transpose()? {
+            Some(0) => Err(Error::superseded()),
+            _ => connection.run("COMMIT"),
+        });
+        committed.map_err(|error| match error.kind() {
+            ErrorKind::BadRecord => error
+                .with_kind(ErrorKind::Fatal)
+                .about("a deferred constraint refused the commit")
+                .with_cure("nothing of that commit was stored; mend the data, then run the same command again"),
+            _ => error,
+        })
+    }
+}
