@@ -101,8 +101,6 @@ impl Function {
             }
             _ => {}
         }
-        // DataFusion might take a date to nanoseconds, which end in the year 2262.
-        args.iter_mut().filter(|arg| arg.ty == Date).for_each(|date| *date = time::part(date.clone(), Timestamp));
         let subject = takes.iter().position(|ty| *ty == MOMENT).unwrap_or(0);
         if let Some(error) = args.iter().find_map(Node::failure) {
             return Ok(Node::new(ty, Kind::Failed(error.clone())));
@@ -139,7 +137,7 @@ fn sample(ty: Type) -> Option<&'static str> {
     match ty {
         Text => Some("abcd"),
         Bytes => Some("\\x00"),
-        Timestamp => Some("2000-01-01"),
+        Date | Timestamp => Some("2000-01-01"),
         Type::TimestampTz => Some("2000-01-01 00:00Z"),
         Type::Time => Some("00:00"),
         _ => None,
@@ -159,8 +157,12 @@ fn strict_cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef, DataFusionE
 
 impl Call {
     fn new(function: Arc<ScalarUDF>, args: &[Node], ty: Type) -> Result<Self, DataFusionError> {
-        let given = |arg: &Node| Arc::new(arg.ty.field(""));
-        let takes = fields_with_udf(&args.iter().map(given).collect::<Vec<_>>(), function.as_ref())?;
+        let given: Vec<_> = args.iter().map(|arg| Arc::new(arg.ty.field(""))).collect();
+        let mut takes = fields_with_udf(&given, function.as_ref())?;
+        // DataFusion would take some moments to nanoseconds, which end in the year 2262.
+        for (taken, given) in takes.iter_mut().zip(given).filter(|(_, given)| given.data_type().is_temporal()) {
+            *taken = given;
+        }
         let fixed = args.iter().map(|arg| ScalarValue::try_from_array(arg.fixed_array()?, 0).ok()).collect::<Vec<_>>();
         let scalar_arguments = &fixed.iter().map(Option::as_ref).collect::<Vec<_>>();
         let gives = function.return_field_from_args(ReturnFieldArgs { arg_fields: &takes, scalar_arguments })?;

@@ -110,8 +110,8 @@ impl Binder<'_> {
         };
         match tree {
             Expr::UnaryOp { op: UnaryOperator::Not, expr } => compare::not(self.node(expr)?),
-            Expr::IsNull(inner) | Expr::IsUnknown(inner) => self.fraction(inner)?.is_null(),
-            Expr::IsNotNull(inner) | Expr::IsNotUnknown(inner) => compare::not(self.fraction(inner)?.is_null()?),
+            Expr::IsNull(inner) | Expr::IsUnknown(inner) => self.fraction(inner)?.null_test(),
+            Expr::IsNotNull(inner) | Expr::IsNotUnknown(inner) => compare::not(self.fraction(inner)?.null_test()?),
             Expr::IsTrue(inner) | Expr::IsFalse(inner) => is(inner, matches!(tree, Expr::IsTrue(_))),
             Expr::IsNotTrue(inner) | Expr::IsNotFalse(inner) => {
                 is(inner, matches!(tree, Expr::IsNotTrue(_))).and_then(compare::not)

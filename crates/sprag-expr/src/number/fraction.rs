@@ -100,11 +100,12 @@ impl Fraction {
         if choices.iter().all(|choice| choice.bottom.is_none()) {
             return compare::coalesce(choices.into_iter().map(|choice| choice.top).collect()).map(Self::from);
         }
-        let known = choices[..choices.len() - 1].iter().map(|choice| compare::not(choice.clone().is_null()?));
+        let known = choices[..choices.len() - 1].iter().map(|choice| compare::not(choice.clone().null_test()?));
         Self::case(known.collect::<Result<_>>()?, choices)
     }
 
-    pub fn is_null(self) -> Result<Node> {
+    /// `IS NULL`.
+    pub fn null_test(self) -> Result<Node> {
         Ok(compare::is_null(if self.bottom.is_some() { self.keeping_sign()? } else { self.top }))
     }
 
@@ -131,7 +132,7 @@ impl Fraction {
     }
 
     pub fn compute(self, operator: Operator, other: Self) -> Result<Self> {
-        let (left, mut right) = (self.number()?, other.number()?);
+        let (left, mut right) = (self.number()?.reduce()?, other.number()?.reduce()?);
         if matches!(operator, Operator::Divide | Operator::Remainder) {
             right.top = divisor(right.top);
         }

@@ -77,6 +77,8 @@ fn dates_and_times_need_no_machine_zone() {
         date_trunc('quarter', d) => 2024-01-01|9999-10-01|1969-10-01
         date_trunc('year', at) => 2025-01-01 00:00:00|2025-01-01 00:00:00|9999-01-01 00:00:00
         to_char(d, '%d.%m.%Y') => 31.01.2024|31.12.9999|31.12.1969
+        to_char(d AT TIME ZONE 'UTC', '%Y%z') || to_char(d, ' %H') => 2024+0000 00|9999+0000 00|1969+0000 00
+        extract(hour FROM d) + extract(year FROM d AT TIME ZONE 'UTC') => 2024|9999|1969
         to_date(to_char(at, '%d%m%Y'), '%d%m%Y') = at::date => true|true|true
         make_date(extract(year FROM d), 2, 29) => 2024-02-29|!|!
         at AT TIME ZONE 'Europe/Berlin' => !|!|9999-01-31 11:00:00Z

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod language;
 mod limits;
+mod random;
 mod transforms;
 
 use std::sync::Arc;
