@@ -41,13 +41,12 @@ pub(super) fn unwrap(wrapper: &RawDocument, json: &str, out: &mut Vec<u8>) -> Re
             let micros = time.timestamp_micros() | i64::from(time.timestamp_subsec_nanos() % 1000 != 0);
             return append_value(Value::TimestampTz(micros), false, out);
         }
-        (Some(("$binary", Document(binary))), None, _) if binary.iter().count() == 2 => {
-            let decoded = || {
-                let subtype = u8::from_str_radix(binary.get_str("subType").ok()?, 16).ok()?;
-                Some((base64::prelude::BASE64_STANDARD.decode(binary.get_str("base64").ok()?).ok()?, subtype))
-            };
-            let (bytes, subtype) = decoded().ok_or_else(invalid)?;
-            return Ok(raw::value(out, RawBinaryRef { subtype: subtype.into(), bytes: &bytes }.into()));
+        (Some(("$binary", Document(parts))), None, _) if parts.iter().count() == 2 => {
+            let parts = parts.get_str("base64").ok().zip(parts.get_str("subType").ok());
+            return parts.and_then(|(text, subtype)| binary(text, subtype, out)).ok_or_else(invalid);
+        }
+        (Some(("$binary", String(text))), Some(("$type", String(subtype))), None) => {
+            return binary(text, subtype, out).ok_or_else(invalid);
         }
         (Some(("$code", String(code))), Some(("$scope", Document(scope))), None)
         | (Some(("$scope", Document(scope))), Some(("$code", String(code))), None) => {
@@ -62,4 +61,9 @@ pub(super) fn unwrap(wrapper: &RawDocument, json: &str, out: &mut Vec<u8>) -> Re
         }
     };
     Ok(raw::value(out, value))
+}
+
+fn binary(text: &str, subtype: &str, out: &mut Vec<u8>) -> Option<ElementType> {
+    let (bytes, subtype) = (base64::prelude::BASE64_STANDARD.decode(text).ok()?, u8::from_str_radix(subtype, 16).ok()?);
+    Some(raw::value(out, RawBinaryRef { subtype: subtype.into(), bytes: &bytes }.into()))
 }
