@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use arrow::array::{
     ArrayRef, BinaryArray, BooleanArray, Date32Array, Decimal128Array, Float64Array, Int32Array, Int64Array,
-    RecordBatchOptions, StringArray, Time64MicrosecondArray, TimestampMicrosecondArray,
+    StringArray, Time64MicrosecondArray, TimestampMicrosecondArray,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::datatypes::Schema;
-use base64::Engine;
 
-use super::calendar::Calendar;
+use super::calendar::{self, Calendar};
+use super::marks::{self, Marks};
 use super::number::{self, Misfit};
-use super::{Column, Columns, Type, Value};
-use crate::{Error, RecordBatch, Result, SchemaRef};
+use super::spelling::{misfit, parse_bool, parse_varying};
+use super::window::append_start;
+use super::{Column, Type, Value};
+use crate::{Error, Refusal, Result};
 
 /// Builds one column. A push that fails with a bad-record error adds nothing.
 pub struct ColumnBuilder {
@@ -21,6 +22,9 @@ pub struct ColumnBuilder {
     ty: Type,
     calendar: Calendar,
     bytes_format: Option<String>,
+    marks: Option<Marks>,
+    /// Room for a number without its marks.
+    unmarked: Vec<u8>,
     values: Values,
     /// The rows that are NULL, ascending: most columns have few.
     nulls: Vec<usize>,
@@ -40,13 +44,16 @@ impl ColumnBuilder {
     /// A builder with room for `rows` values, or a bad-job error if the declaration contradicts itself.
     pub fn new(name: &str, column: &Column, rows: usize) -> Result<Self> {
         let about = |error: Error| error.about(format_args!("column `{name}`"));
+        let marks = column.format.as_deref().filter(|_| column.ty.is_number()).and_then(Marks::of);
         let (calendar, bytes_format) = match (column.ty, column.format.as_deref()) {
             (Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz, _) => {
                 (Calendar::new(column).map_err(about)?, None)
             }
             (Type::Bytes, Some("hex" | "base64")) | (_, None) => (Calendar::default(), column.format.clone()),
+            _ if marks.is_some() => (Calendar::default(), None),
             (ty, Some(format)) => {
-                let cure = "`format` is for dates and times, and for bytes as `hex` or `base64`";
+                let cure = "`format` is a pattern for dates and times, `hex` or `base64` for bytes, \
+                            and for numbers 1234.56 as the data spells it, such as \"1.234,56\"";
                 return Err(about(Error::bad_job(format!("{ty} has no format `{format}`")).with_cure(cure)));
             }
         };
@@ -55,11 +62,20 @@ impl ColumnBuilder {
             Type::Text | Type::Numeric | Type::Uuid | Type::Bytes | Type::Json => {
                 let mut offsets = Vec::with_capacity(rows + 1);
                 offsets.push(0);
-                Values::Varying { offsets, data: Vec::with_capacity(rows * 16) }
+                Values::Varying { offsets, data: Vec::new() }
             }
             _ => Values::Narrow(Vec::with_capacity(rows)),
         };
-        Ok(Self { name: name.to_owned(), ty: column.ty, calendar, bytes_format, values, nulls: Vec::new() })
+        Ok(Self {
+            name: name.to_owned(),
+            ty: column.ty,
+            calendar,
+            bytes_format,
+            marks,
+            unmarked: Vec::new(),
+            values,
+            nulls: Vec::new(),
+        })
     }
 
     /// The column's name.
@@ -101,7 +117,94 @@ impl ColumnBuilder {
             offsets.push(data.len() as i32);
             return Ok(());
         }
-        self.parse(text, false).map_err(|error| self.blame(text, &error))
+        let pushed = match self.marks {
+            None => self.parse(text, false),
+            Some(marks) => self.parse_marked(text, marks),
+        };
+        pushed.map_err(|error| self.blame(text, &error))
+    }
+
+    fn parse_marked(&mut self, text: &[u8], marks: Marks) -> Result<()> {
+        let mut plain = std::mem::take(&mut self.unmarked);
+        let pushed = match marks.remove(text, &mut plain) {
+            Some(()) => self.parse(&plain, true),
+            None => {
+                Err(Error::bad_record("has a mark where the column's `format` has none").with_cure("mend one of them"))
+            }
+        };
+        self.unmarked = plain;
+        pushed
+    }
+
+    /// Makes room for this many bytes, if the column is held as text.
+    pub(super) fn reserve_text(&mut self, bytes: impl FnOnce() -> usize) {
+        if let Values::Varying { data, .. } = &mut self.values {
+            data.reserve(bytes() + 64);
+        }
+    }
+
+    /// Adds fields, each as its text with what follows it, and its length. One that does not fit is refused, and NULL.
+    ///
+    /// The usual spelling of the usual types has a loop of its own; any other falls to `push_field`.
+    pub(super) fn extend<'a>(
+        &mut self,
+        mut fields: impl Iterator<Item = Option<(&'a [u8], usize)>>,
+        by_hand: bool,
+        refused: &mut Vec<Refusal>,
+    ) {
+        let is_usual = self.marks.is_none() && self.calendar.is_iso();
+        loop {
+            let (fields, nulls) = (&mut fields, &mut self.nulls);
+            let unusual = match (&mut self.values, self.ty) {
+                (Values::Varying { offsets, data }, Type::Text) => {
+                    return offsets.extend((offsets.len() - 1..).zip(fields).map(|(row, field)| {
+                        match field {
+                            Some((rest, length)) => append_start(rest, length, data),
+                            None => nulls.push(row),
+                        }
+                        data.len() as i32
+                    }));
+                }
+                (Values::Wide(values), Type::Decimal(precision, scale)) if is_usual => {
+                    take_usual(fields, values, nulls, |text| number::parse_usual_decimal(text, precision, scale))
+                }
+                (Values::Narrow(values), Type::BigInt) if is_usual => {
+                    take_usual(fields, values, nulls, number::parse_usual_integer)
+                }
+                (Values::Narrow(values), Type::Int) if is_usual => take_usual(fields, values, nulls, |text| {
+                    number::parse_usual_integer(text).filter(|value| i32::try_from(*value).is_ok())
+                }),
+                (Values::Narrow(values), Type::Date) if is_usual => {
+                    take_usual(fields, values, nulls, calendar::parse_usual_date)
+                }
+                (Values::Narrow(values), Type::Timestamp) if is_usual => {
+                    take_usual(fields, values, nulls, calendar::parse_usual_timestamp)
+                }
+                _ => fields.next().map(|field| field.map(|(rest, length)| &rest[..length])),
+            };
+            let Some(field) = unusual else { return };
+            if let Err(error) = self.push_field(field, by_hand) {
+                refused.push(Refusal { row: self.len(), error });
+                self.push_null();
+            }
+        }
+    }
+
+    fn push_field(&mut self, field: Option<&[u8]>, by_hand: bool) -> Result<()> {
+        let Some(text) = field.filter(|text| !by_hand || !text.trim_ascii().is_empty()) else {
+            self.push_null();
+            return Ok(());
+        };
+        if by_hand
+            && matches!(self.ty, Type::Int | Type::BigInt)
+            && self.marks.is_none()
+            && marks::is_ambiguous_integer(text)
+        {
+            let error = Error::bad_record("may have a decimal point or a thousands mark")
+                .with_cure("give the column the `format` \"1234.56\" or \"1.234,56\"");
+            return Err(self.blame(text, &error));
+        }
+        self.push_text(text)
     }
 
     /// Adds a value of any type that this column can hold exactly. Text is read as by `push_text`.
@@ -253,108 +356,25 @@ impl ColumnBuilder {
     }
 }
 
-#[cold]
-fn misfit(why: Misfit, ty: Type) -> Error {
-    match why {
-        Misfit::NotANumber => Error::bad_record(format!("is no number of type {ty}"))
-            .with_cure("write numbers like -1234.5, with no thousands marks, or declare the column as text"),
-        Misfit::TooLarge => Error::bad_record(format!("is too large for {ty}")).with_cure("use a wider type"),
-        Misfit::TooPrecise => Error::bad_record(format!("has more digits than {ty} keeps"))
-            .with_cure("use a type with more digits, or round it in a transform"),
-    }
-}
-
-fn parse_bool(text: &[u8]) -> Result<bool> {
-    let is_one_of = |words: [&str; 5]| words.iter().any(|word| text.trim_ascii().eq_ignore_ascii_case(word.as_bytes()));
-    if is_one_of(["true", "t", "1", "yes", "y"]) {
-        Ok(true)
-    } else if is_one_of(["false", "f", "0", "no", "n"]) {
-        Ok(false)
-    } else {
-        Err(Error::bad_record("is no bool").with_cure("write true or false, yes or no, 1 or 0"))
-    }
-}
-
-fn parse_varying(text: &[u8], ty: Type, bytes_format: Option<&str>, data: &mut Vec<u8>) -> Result<()> {
-    let word = text.trim_ascii();
-    match ty {
-        Type::Numeric => number::normalise_numeric(text, data).map_err(|why| misfit(why, ty))?,
-        Type::Uuid => {
-            let uuid = uuid::Uuid::try_parse_ascii(word).map_err(|_| {
-                Error::bad_record("is no uuid").with_cure("write 32 hexadecimal digits, with or without hyphens")
-            })?;
-            data.extend_from_slice(uuid.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).as_bytes());
-        }
-        Type::Bytes => {
-            let bytes = match bytes_format {
-                Some("base64") => base64::engine::general_purpose::STANDARD.decode(word).ok(),
-                Some(_) => hex::decode(word).ok(),
-                None => word.strip_prefix(b"\\x").and_then(|digits| hex::decode(digits).ok()),
-            };
-            data.extend(bytes.ok_or_else(|| {
-                Error::bad_record(format!("is not bytes in the form {}", bytes_format.unwrap_or("\\x01ff")))
-                    .with_cure("set the column's `format` to hex or base64")
-            })?);
-        }
-        Type::Json => {
-            serde_json::from_slice::<serde::de::IgnoredAny>(text).map_err(|error| {
-                Error::bad_record(format!("is no JSON ({error})")).with_cure("mend it, or declare the column as text")
-            })?;
-            data.extend_from_slice(word);
-        }
-        _ => data.extend_from_slice(text),
-    }
-    Ok(())
-}
-
-/// Builds a batch row by row, so that one bad value costs only its own row.
-pub struct BatchBuilder {
-    columns: Vec<ColumnBuilder>,
-    rows: usize,
-}
-
-impl BatchBuilder {
-    /// A builder for these columns, with room for `rows` rows.
-    pub fn new(columns: &Columns, rows: usize) -> Result<Self> {
-        let columns = columns.iter().map(|(name, column)| ColumnBuilder::new(name, column, rows));
-        Ok(Self { columns: columns.collect::<Result<_>>()?, rows: 0 })
-    }
-
-    /// Adds a row if `fill`, which pushes one value to every column, succeeds. Otherwise adds nothing.
-    #[inline]
-    pub fn push_row(&mut self, fill: impl FnOnce(&mut [ColumnBuilder]) -> Result<()>) -> Result<()> {
-        match fill(&mut self.columns) {
-            Ok(()) => {
-                self.rows += 1;
-                Ok(())
-            }
-            Err(error) => {
-                self.truncate(self.rows);
-                Err(error)
+/// Takes fields while `parse` can read them, and returns the first that it cannot.
+#[inline(always)]
+fn take_usual<'a, N: Default>(
+    fields: impl Iterator<Item = Option<(&'a [u8], usize)>>,
+    values: &mut Vec<N>,
+    nulls: &mut Vec<usize>,
+    parse: impl Fn(&[u8]) -> Option<N>,
+) -> Option<Option<&'a [u8]>> {
+    for field in fields {
+        match field.map(|(rest, length)| &rest[..length]) {
+            Some(text) => match parse(text) {
+                Some(value) => values.push(value),
+                None => return Some(Some(text)),
+            },
+            None => {
+                nulls.push(values.len());
+                values.push(N::default());
             }
         }
     }
-
-    /// The number of rows so far.
-    pub fn rows(&self) -> usize {
-        self.rows
-    }
-
-    /// Drops the rows past the first `rows`.
-    pub fn truncate(&mut self, rows: usize) {
-        self.rows = self.rows.min(rows);
-        self.columns.iter_mut().for_each(|column| column.truncate(rows));
-    }
-
-    /// The schema of the batch.
-    pub fn schema(&self) -> SchemaRef {
-        Arc::new(Schema::new(self.columns.iter().map(|column| column.ty.field(&column.name)).collect::<Vec<_>>()))
-    }
-
-    /// The finished batch.
-    pub fn finish(self) -> Result<RecordBatch> {
-        let (schema, options) = (self.schema(), RecordBatchOptions::new().with_row_count(Some(self.rows)));
-        let arrays = self.columns.into_iter().map(ColumnBuilder::finish).collect::<Result<_>>()?;
-        Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
-    }
+    None
 }

@@ -42,6 +42,10 @@ impl Calendar {
         Ok(Self { pattern: pattern.transpose()?, zone: zone.transpose()?, dst: column.dst })
     }
 
+    pub fn is_iso(&self) -> bool {
+        self.pattern.is_none()
+    }
+
     /// Reads text as days (for a date) or microseconds. `iso` sets the column's pattern aside.
     #[inline]
     pub fn parse(&self, text: &[u8], ty: Type, iso: bool) -> Result<i64> {
@@ -148,14 +152,27 @@ fn two_digits(tens: u8, ones: u8) -> Option<u32> {
     (tens < 10 && ones < 10).then(|| u32::from(tens) * 10 + u32::from(ones))
 }
 
+/// Reads exactly `2026-01-31`, as days.
+#[inline(always)]
+pub(super) fn parse_usual_date(text: &[u8]) -> Option<i64> {
+    let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = *text else { return None };
+    let year = two_digits(y1, y2)? * 100 + two_digits(y3, y4)?;
+    Some(NaiveDate::from_ymd_opt(year.cast_signed(), two_digits(m1, m2)?, two_digits(d1, d2)?)?.to_epoch_days().into())
+}
+
+/// Reads exactly `2026-01-31 23:59:59`, with a space or a T; `None` leaves the text to [`Calendar::parse`].
+#[inline(always)]
+pub(super) fn parse_usual_timestamp(text: &[u8]) -> Option<i64> {
+    let (date, &[b' ' | b'T', h1, h2, b':', m1, m2, b':', s1, s2]) = text.split_at_checked(10)? else { return None };
+    let (hour, minute, second) = (two_digits(h1, h2)?, two_digits(m1, m2)?, two_digits(s1, s2)?);
+    let seconds = (hour < 24 && minute < 60 && second < 60).then_some(hour * 3600 + minute * 60 + second)?;
+    Some(parse_usual_date(date)? * DAY + i64::from(seconds) * SECOND)
+}
+
 #[inline]
 fn parse_iso(text: &[u8]) -> Option<Moment> {
     let (days, rest) = match *text {
-        [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, ref rest @ ..] => {
-            let year = two_digits(y1, y2)? * 100 + two_digits(y3, y4)?;
-            let date = NaiveDate::from_ymd_opt(year.cast_signed(), two_digits(m1, m2)?, two_digits(d1, d2)?)?;
-            (date.to_epoch_days(), rest)
-        }
+        [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, ref rest @ ..] => (parse_usual_date(&text[..10])? as i32, rest),
         [b'+' | b'-', ..] => {
             let (date, rest) = NaiveDate::parse_and_remainder(std::str::from_utf8(text).ok()?, "%Y-%m-%d").ok()?;
             (date.to_epoch_days(), rest.as_bytes())
@@ -212,7 +229,16 @@ fn parse_offset(text: &[u8]) -> Option<i32> {
 
 #[inline]
 fn pair(number: u32) -> [u8; 2] {
-    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
+    const PAIRS: [[u8; 2]; 128] = {
+        let mut pairs = [[b'0'; 2]; 128];
+        let mut number = 0;
+        while number < 100 {
+            pairs[number as usize] = [b'0' + number / 10, b'0' + number % 10];
+            number += 1;
+        }
+        pairs
+    };
+    PAIRS[number as usize % PAIRS.len()]
 }
 
 #[inline]

@@ -17,6 +17,7 @@ pub struct Column {
     pub ty: Type,
     /// For dates and times, a strftime pattern such as `%d.%m.%Y`; ISO 8601 by default.
     /// For bytes, `hex` or `base64`; by default, hexadecimal digits after `\x`.
+    /// For numbers, 1234.56 as the data spells it: `"1.234,56"`, `"1,234.56"`, `"1 234,56"` or `"1234,56"`.
     pub format: Option<String>,
     /// The zone, such as `Europe/Berlin`, in which a time with no offset and an instant are the same.
     pub zone: Option<String>,

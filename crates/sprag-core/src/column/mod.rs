@@ -1,20 +1,39 @@
 //! sprag's column types on top of Arrow, with the one text form and the exact conversions that
 //! every connector shares. Nothing here rounds, wraps, cuts or nulls a value.
 
+mod batch;
 mod builder;
 mod calendar;
 mod convert;
 mod declared;
+mod grid;
+mod marks;
 mod number;
 mod scalar;
+mod spelling;
 mod types;
 mod value;
 mod view;
+mod window;
 
-pub use builder::{BatchBuilder, ColumnBuilder};
+pub use batch::BatchBuilder;
+pub use builder::ColumnBuilder;
 pub use convert::convert;
 pub use declared::{Column, Columns, Dst};
+pub use grid::Grid;
 pub use scalar::Scalar;
 pub use types::Type;
+pub(crate) use value::write_escaped;
 pub use value::{Value, write_json_string};
-pub use view::ColumnView;
+pub use view::{ColumnView, Texts};
+pub use window::{Window, append_start};
+
+/// A column's name without its case, spaces and punctuation, so that `Booked At` finds `booked_at`.
+/// A leading underscore counts: `_id` is not `id`.
+pub fn loose_name(name: &str) -> String {
+    let name = name.trim();
+    let kept = name.char_indices().filter(|(at, letter)| {
+        (*at == 0 && *letter == '_') || !(letter.is_whitespace() || matches!(letter, '_' | '-' | '.' | '\u{feff}'))
+    });
+    kept.flat_map(|(_, letter)| letter.to_lowercase()).collect()
+}

@@ -1,5 +1,7 @@
 //! Numbers to and from text, exactly.
 
+use super::window::append_part;
+
 /// Why text is not a number of the wanted type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Misfit {
@@ -33,6 +35,26 @@ pub(super) fn parse_scaled(text: &[u8], precision: u8, scale: u8) -> Result<i128
         return Err(Misfit::TooLarge);
     }
     Ok(if negative { -units.cast_signed() } else { units.cast_signed() })
+}
+
+/// Reads a short decimal with no spaces or exponent; `None` leaves the text to [`parse_scaled`].
+#[inline(always)]
+pub(super) fn parse_usual_decimal(text: &[u8], precision: u8, scale: u8) -> Option<i128> {
+    let (negative, unsigned) = split_sign(text);
+    let units = parse_short(unsigned, scale).filter(|units| *units < POWERS_OF_TEN[usize::from(precision)])?;
+    Some(if negative { -units.cast_signed() } else { units.cast_signed() })
+}
+
+/// Reads a sign and up to 18 digits; `None` leaves the text to [`parse_scaled`].
+#[inline(always)]
+pub(super) fn parse_usual_integer(text: &[u8]) -> Option<i64> {
+    let (negative, digits) = split_sign(text);
+    if !(1..=18).contains(&digits.len()) {
+        return None;
+    }
+    let value =
+        digits.iter().try_fold(0, |value, byte| byte.is_ascii_digit().then(|| value * 10 + i64::from(byte - b'0')))?;
+    Some(if negative { -value } else { value })
 }
 
 #[inline]
@@ -133,8 +155,53 @@ pub(super) fn parse_double(text: &[u8]) -> Result<f64, Misfit> {
     }
 }
 
-#[inline]
+const EIGHT_DIGITS: u64 = 100_000_000;
+
+/// The eight digits of a number below 10^8, one in each byte, the first in the lowest.
+#[inline(always)]
+fn eight_digits(number: u64) -> u64 {
+    // Each step halves every group at once; the multiplications and shifts divide by 100 and by 10.
+    let fours = (number / 10_000) | (number % 10_000) << 32;
+    let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
+    let twos = hundreds | (fours - hundreds * 100) << 16;
+    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+    tens | (twos - tens * 10) << 8
+}
+
+#[inline(always)]
+fn append_last_digits(digits: u64, count: usize, out: &mut Vec<u8>) {
+    append_part(&((digits | 0x3030_3030_3030_3030) >> (8 * (8 - count))).to_le_bytes(), count, out);
+}
+
+#[inline(always)]
+fn write_unsigned(number: u64, out: &mut Vec<u8>) {
+    if number < EIGHT_DIGITS {
+        let digits = eight_digits(number);
+        append_last_digits(digits, 8 - (digits | 1 << 56).trailing_zeros() as usize / 8, out);
+    } else {
+        out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    }
+}
+
+#[inline(always)]
+pub(super) fn write_integer(number: i64, out: &mut Vec<u8>) {
+    append_part(b"-", usize::from(number < 0), out);
+    write_unsigned(number.unsigned_abs(), out);
+}
+
+#[inline(always)]
 pub(super) fn write_scaled(units: i128, scale: u8, out: &mut Vec<u8>) {
+    let (Ok(small), 1..=8) = (u64::try_from(units.unsigned_abs()), scale) else {
+        return write_any_scaled(units, scale, out);
+    };
+    let one = POWERS_OF_TEN[usize::from(scale)] as u64;
+    append_part(b"-", usize::from(units < 0), out);
+    write_unsigned(small / one, out);
+    out.push(b'.');
+    append_last_digits(eight_digits(small % one), usize::from(scale), out);
+}
+
+fn write_any_scaled(units: i128, scale: u8, out: &mut Vec<u8>) {
     let mut buffer = itoa::Buffer::new();
     // Formatting 128 bits is several times slower than 64.
     let digits = match u64::try_from(units.unsigned_abs()) {

@@ -81,6 +81,11 @@ impl Type {
         }
     }
 
+    /// Whether its values are numbers.
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Int | Self::BigInt | Self::Double | Self::Decimal(..) | Self::Numeric)
+    }
+
     /// A nullable Arrow field of this type.
     pub fn field(self, name: impl Into<String>) -> Field {
         let mut field = Field::new(name, self.data_type(), true);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{calendar, number};
+use super::{Window, append_start, calendar, number};
 
 /// One value of a column, borrowed from it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,7 +49,7 @@ impl Value<'_> {
         match self {
             Self::Null => {}
             Self::Bool(value) => out.extend_from_slice(if value { b"true" } else { b"false" }),
-            Self::Int(value) => out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()),
+            Self::Int(value) => number::write_integer(value, out),
             Self::Double(value) => number::write_double(value, out),
             Self::Decimal(units, scale) => number::write_scaled(units, scale, out),
             Self::Numeric(text) | Self::Text(text) | Self::Uuid(text) | Self::Json(text) => {
@@ -103,12 +103,34 @@ impl fmt::Display for Value<'_> {
 /// Appends `text` as a JSON string, with its quotes.
 #[inline]
 pub fn write_json_string(text: &str, out: &mut Vec<u8>) {
-    // No early exit, so that the compiler can check many bytes at once.
-    if text.bytes().fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\')) {
-        serde_json::to_writer(out, text).expect("writing to memory cannot fail");
-    } else {
-        out.push(b'"');
-        out.extend_from_slice(text.as_bytes());
-        out.push(b'"');
+    out.push(b'"');
+    write_escaped(text.as_bytes(), text.len(), out);
+    out.push(b'"');
+}
+
+/// Appends the first `length` bytes of `text` as the inside of a JSON string.
+#[inline]
+pub(crate) fn write_escaped(text: &[u8], length: usize, out: &mut Vec<u8>) {
+    let mut start = 0;
+    while let Some(special) = Window::<2>::find(text, start, length, Window::special_in_json) {
+        append_start(&text[start..], special - start, out);
+        match text[special] {
+            byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
+            b'\n' => out.extend_from_slice(b"\\n"),
+            b'\r' => out.extend_from_slice(b"\\r"),
+            b'\t' => out.extend_from_slice(b"\\t"),
+            0x08 => out.extend_from_slice(b"\\b"),
+            0x0c => out.extend_from_slice(b"\\f"),
+            byte => out.extend_from_slice(&[
+                b'\\',
+                b'u',
+                b'0',
+                b'0',
+                b'0' + (byte >> 4),
+                b"0123456789abcdef"[usize::from(byte & 15)],
+            ]),
+        }
+        start = special + 1;
     }
+    append_start(&text[start..], length - start, out);
 }

@@ -6,7 +6,7 @@ use arrow::datatypes::{
     Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, Time64MicrosecondType, TimestampMicrosecondType,
 };
 
-use super::{Type, Value};
+use super::{Type, Value, Window};
 use crate::{Error, RecordBatch, Result};
 
 /// A column whose Arrow type is settled once, so that each value costs one jump.
@@ -73,10 +73,26 @@ impl<'a> ColumnView<'a> {
         self.ty
     }
 
+    /// The column's bytes, if its values are held as their text.
+    pub fn texts(&self) -> Option<Texts<'a>> {
+        match self.values {
+            Values::Text(array) | Values::Numeric(array) | Values::Uuid(array) | Values::Json(array) => {
+                Some(Texts { offsets: array.value_offsets(), data: array.value_data() })
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether this row is NULL.
+    #[inline(always)]
+    pub fn is_null(&self, row: usize) -> bool {
+        self.nulls.is_some_and(|nulls| nulls.is_null(row))
+    }
+
     /// The value in this row.
     #[inline(always)]
     pub fn value(&self, row: usize) -> Value<'a> {
-        if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
+        if self.is_null(row) {
             return Value::Null;
         }
         match self.values {
@@ -95,5 +111,28 @@ impl<'a> ColumnView<'a> {
             Values::Bytes(values) => Value::Bytes(values.value(row)),
             Values::Json(values) => Value::Json(values.value(row)),
         }
+    }
+}
+
+/// The values of a text column, end to end. An encoder can look through them all at once.
+#[derive(Clone, Copy)]
+pub struct Texts<'a> {
+    offsets: &'a [i32],
+    data: &'a [u8],
+}
+
+impl<'a> Texts<'a> {
+    /// Whether `test` marks any byte of any value.
+    #[inline]
+    pub fn contain(&self, test: impl Fn(Window) -> u64) -> bool {
+        let (start, end) = (self.offsets[0], self.offsets[self.offsets.len() - 1]);
+        Window::find(self.data, start as usize, end as usize, test).is_some()
+    }
+
+    /// A value with all that follows it, and its length, as [`append_start`](super::append_start) takes them.
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> (&'a [u8], usize) {
+        let (end, start) = (self.offsets[row + 1] as usize, self.offsets[row] as usize);
+        (&self.data[start..], end - start)
     }
 }

@@ -5,6 +5,7 @@
 
 mod projection;
 mod rows_as_json;
+mod scan;
 
 use std::sync::{Arc, LazyLock};
 
@@ -13,6 +14,7 @@ use arrow::datatypes::Schema;
 
 pub use projection::Projection;
 pub use rows_as_json::RowsAsJson;
+pub use scan::check;
 
 use crate::column::Type;
 use crate::{RecordBatch, Result, SchemaRef};

@@ -1,48 +1,85 @@
 //! Picking columns out of documents.
 
-use std::borrow::Cow;
-use std::fmt;
+use std::collections::HashMap;
+use std::ops::Range;
 
 use arrow::array::StringArray;
-use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
-use crate::column::{BatchBuilder, ColumnBuilder, Columns, Type, Value};
+use super::scan::{self, Scanner, Token};
+use crate::column::{BatchBuilder, Columns, Grid, Type, loose_name, write_json_string};
 use crate::{Error, RecordBatch, Refusal, Result};
 
 /// Reads declared columns out of JSON objects. A path that a document lacks is NULL.
 pub struct Projection {
     columns: Columns,
-    root: Vec<Branch>,
+    /// For each column, the slot in which its value is noted.
+    targets: Vec<Target>,
+    root: Object,
+    slots: usize,
+    loose_keys: bool,
 }
 
-/// One key of an object, with the columns at and below it.
-struct Branch {
-    key: String,
-    columns: Vec<usize>,
-    below: Vec<Branch>,
+struct Target {
+    slot: usize,
+    is_json: bool,
+    has_marks: bool,
 }
+
+/// The wanted keys of one object.
+#[derive(Default)]
+struct Object {
+    members: Vec<Member>,
+    by_key: HashMap<Vec<u8>, usize>,
+    by_loose_key: HashMap<String, usize>,
+}
+
+struct Member {
+    key: String,
+    /// The key with its quotes and colon, as most writers spell it; and the start of that as a number.
+    spelled: Vec<u8>,
+    spelled_start: u128,
+    slot: usize,
+    below: Object,
+}
+
+/// Why a document does not fit: `None` if it is no JSON.
+type Misfit = Option<Error>;
 
 impl Projection {
     /// A projection onto `columns`.
     pub fn new(columns: &Columns) -> Self {
-        let mut root = Vec::new();
-        for (index, (name, column)) in columns.iter().enumerate() {
+        // Slot 0 is the whole value.
+        let (mut root, mut slots) = (Object::default(), 1);
+        let targets = columns.iter().map(|(name, column)| {
             let path = column.path.as_ref().map_or(vec![name], |path| path.split('.').collect());
-            Branch::add(&mut root, &path, index);
-        }
-        Self { columns: columns.clone(), root }
+            let has_marks = column.ty.is_number() && column.format.is_some();
+            Target { slot: root.add(&path, &mut slots), is_json: column.ty == Type::Json, has_marks }
+        });
+        Self { targets: targets.collect(), columns: columns.clone(), root, slots, loose_keys: false }
+    }
+
+    /// A projection whose one column is the whole value, which need not be an object.
+    pub fn whole(column: &Columns) -> Self {
+        let mut projection = Self { root: Object::default(), ..Self::new(column) };
+        projection.targets.iter_mut().for_each(|target| target.slot = 0);
+        projection
+    }
+
+    /// Where a document lacks a key, takes one that differs only in case, spaces or punctuation.
+    #[must_use]
+    pub fn with_loose_keys(self) -> Self {
+        Self { loose_keys: true, ..self }
     }
 
     /// Adds the row for one document to a builder made for the same columns, or fails with a bad record.
     pub fn push(&self, document: &str, builder: &mut BatchBuilder) -> Result<()> {
+        let mut grid = Grid::new(document, self.targets.len(), 1);
+        self.filler()(0..document.len(), &mut grid)?;
         builder.push_row(|columns| {
-            let mut found = vec![None; columns.len()];
-            find(document, &self.root, &mut found).map_err(|error| {
-                Error::bad_record(format!("this is no JSON object that fits the columns: {error}"))
-                    .with_cure("mend the document")
-            })?;
-            columns.iter_mut().zip(found).try_for_each(|(column, json)| push_json(column, json.unwrap_or("null")))
+            columns.iter_mut().zip(grid.open_row()).try_for_each(|(column, field)| match field {
+                Some(text) => column.push_text(text),
+                None => column.push_value(crate::column::Value::Null),
+            })
         })
     }
 
@@ -57,71 +94,178 @@ impl Projection {
         }
         builder.finish()
     }
-}
 
-impl Branch {
-    fn add(branches: &mut Vec<Self>, path: &[&str], column: usize) {
-        let Some((key, rest)) = path.split_first() else { return };
-        let index = branches.iter().position(|branch| branch.key == *key).unwrap_or_else(|| {
-            branches.push(Self { key: (*key).to_owned(), columns: Vec::new(), below: Vec::new() });
-            branches.len() - 1
-        });
-        if rest.is_empty() {
-            branches[index].columns.push(column);
+    /// The fast way through many documents in one text: a function that adds the fields of the
+    /// document in a range of a grid's source to its open row, or fails with a bad record.
+    pub fn filler(&self) -> impl FnMut(Range<usize>, &mut Grid<'_>) -> Result<()> {
+        let mut found = vec![Token::default(); self.slots];
+        move |range, grid| {
+            let bytes = grid.source();
+            found.fill(Token::default());
+            self.find(Scanner::new(bytes, range.clone()), &mut found)
+                .map_err(|misfit| misfit.unwrap_or_else(|| scan::explain(&bytes[range])))?;
+            self.targets.iter().try_for_each(|target| target.push(found[target.slot], grid))
         }
-        Self::add(&mut branches[index].below, rest, column);
+    }
+
+    fn find(&self, mut scanner: Scanner<'_>, found: &mut [Token]) -> Result<(), Misfit> {
+        if self.root.members.is_empty() {
+            found[0] = scanner.value(0).ok_or(None)?;
+        } else {
+            self.root.find(&mut scanner, found, self.loose_keys)?;
+        }
+        if scanner.peek().is_none() { Ok(()) } else { Err(None) }
     }
 }
 
-fn find<'a>(json: &'a str, branches: &[Branch], found: &mut [Option<&'a str>]) -> serde_json::Result<()> {
-    let mut parser = serde_json::Deserializer::from_str(json);
-    parser.deserialize_map(Finder { branches, found })?;
-    parser.end()
-}
-
-struct Finder<'a, 'b> {
-    branches: &'b [Branch],
-    found: &'b mut [Option<&'a str>],
-}
-
-#[derive(serde::Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'a> Visitor<'a> for Finder<'a, '_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
-        // Keys mostly come in the declared order, so the search starts after the last match.
-        let mut next = 0;
-        while let Some((Key(key), value)) = map.next_entry::<Key<'a>, &'a RawValue>()? {
-            let mut order = (next..self.branches.len()).chain(0..next);
-            let Some(index) = order.find(|index| self.branches[*index].key == key) else { continue };
-            next = index + 1;
-            let (branch, value) = (&self.branches[index], value.get());
-            for column in &branch.columns {
-                if self.found[*column].replace(value).is_some() {
-                    return Err(serde::de::Error::custom(format_args!("the key `{key}` stands twice")));
-                }
+impl Target {
+    #[inline(always)]
+    fn push(&self, Token { start, end, has_escapes }: Token, grid: &mut Grid<'_>) -> Result<()> {
+        let json = &grid.source()[start..end];
+        match json.first() {
+            None | Some(b'n') => grid.push_null(),
+            _ if self.is_json => grid.push(start..end),
+            Some(b'"') if has_escapes => grid.push_rewritten(|out| scan::unescape(&json[1..json.len() - 1], out))?,
+            Some(b'"') => grid.push_text(start + 1..end - 1),
+            _ if self.has_marks && json.contains(&b'.') => {
+                return Err(Error::bad_record("a column whose `format` is for numbers in strings holds a JSON number")
+                    .with_cure("write all its values alike"));
             }
-            if !branch.below.is_empty() && value != "null" {
-                find(value, &branch.below, self.found)
-                    .map_err(|error| serde::de::Error::custom(format_args!("in `{key}`: {error}")))?;
-            }
+            _ => grid.push(start..end),
         }
         Ok(())
     }
 }
 
-fn push_json(column: &mut ColumnBuilder, json: &str) -> Result<()> {
-    match json.as_bytes() {
-        b"null" => column.push_value(Value::Null),
-        _ if column.ty() == Type::Json => column.push_value(Value::Json(json)),
-        [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => column.push_text(inner),
-        [b'"', ..] => column.push_text(serde_json::from_str::<String>(json).map_err(Error::bad_record)?.as_bytes()),
-        other => column.push_text(other),
+impl Object {
+    /// Returns the slot of the value at `path`.
+    fn add(&mut self, path: &[&str], slots: &mut usize) -> usize {
+        let index = *self.by_key.entry(path[0].into()).or_insert(self.members.len());
+        if index == self.members.len() {
+            let mut spelled = Vec::new();
+            write_json_string(path[0], &mut spelled);
+            spelled.push(b':');
+            let spelled_start = u128::from_le_bytes(std::array::from_fn(|at| spelled.get(at).copied().unwrap_or(0)));
+            self.members.push(Member {
+                key: path[0].into(),
+                spelled,
+                spelled_start,
+                slot: *slots,
+                below: Self::default(),
+            });
+            self.by_loose_key.insert(loose_name(path[0]), index);
+            *slots += 1;
+        }
+        let member = &mut self.members[index];
+        if path.len() == 1 { member.slot } else { member.below.add(&path[1..], slots) }
     }
+
+    /// Passes over an object, and notes the wanted values in `found`.
+    fn find(&self, scanner: &mut Scanner<'_>, found: &mut [Token], loose_keys: bool) -> Result<(), Misfit> {
+        if !scanner.take(b'{') {
+            scanner.value(0).ok_or(None)?;
+            return Err(Some(
+                Error::bad_record("this is no JSON object, so it has no columns").with_cure("mend the document"),
+            ));
+        }
+        // Keys mostly come in the declared order, so the one after the last match is tried first.
+        let (inside, mut next, mut matched, mut unknown) = (scanner.at, 0, 0, 0);
+        each_member(scanner, |scanner| {
+            let index = match self.members.get(next).and_then(|member| member.take_key(scanner)) {
+                Some(()) => Some(next),
+                None => with_key(scanner, |key| self.index_of(key))?,
+            };
+            let Some(index) = index else {
+                unknown += 1;
+                return scanner.value(1).map(drop).ok_or(None);
+            };
+            (next, matched) = (index + 1, matched + 1);
+            self.members[index].take_value(scanner, found, loose_keys)
+        })?;
+        if loose_keys && unknown > 0 && matched < self.members.len() {
+            self.find_loosely(&mut Scanner::new(scanner.bytes, inside..scanner.at), found)?;
+        }
+        Ok(())
+    }
+
+    fn index_of(&self, key: &[u8]) -> Option<usize> {
+        // Comparing a few short keys is faster than hashing one.
+        if self.members.len() <= 16 {
+            self.members.iter().position(|member| member.key.as_bytes() == key)
+        } else {
+            self.by_key.get(key).copied()
+        }
+    }
+
+    fn find_loosely(&self, scanner: &mut Scanner<'_>, found: &mut [Token]) -> Result<(), Misfit> {
+        let inside = scanner.at;
+        let is_exact: Vec<bool> = self.members.iter().map(|member| found[member.slot].end > inside).collect();
+        each_member(scanner, |scanner| {
+            let index = with_key(scanner, |key| match self.index_of(key) {
+                Some(_) => None,
+                None => self.by_loose_key.get(&loose_name(&String::from_utf8_lossy(key))),
+            })?;
+            match index.filter(|index| !is_exact[**index]) {
+                Some(index) => self.members[*index].take_value(scanner, found, true),
+                None => scanner.value(1).map(drop).ok_or(None),
+            }
+        })
+    }
+}
+
+impl Member {
+    #[inline(always)]
+    fn take_key(&self, scanner: &mut Scanner<'_>) -> Option<()> {
+        scanner.peek()?;
+        match self.spelled.len() {
+            length @ ..=16 => scanner.take_short(self.spelled_start, length),
+            _ => scanner.take_word(&self.spelled),
+        }
+    }
+
+    #[inline(always)]
+    fn take_value(&self, scanner: &mut Scanner<'_>, found: &mut [Token], loose_keys: bool) -> Result<(), Misfit> {
+        if found[self.slot].end != 0 {
+            return Err(Some(
+                Error::bad_record(format!("the key `{}` stands twice", self.key)).with_cure("mend the document"),
+            ));
+        }
+        found[self.slot] = if self.below.members.is_empty() || scanner.peek() == Some(b'n') {
+            scanner.value(1).ok_or(None)?
+        } else {
+            let start = scanner.at;
+            let about = |misfit: Misfit| misfit.map(|error| error.about(format_args!("in `{}`", self.key)));
+            self.below.find(scanner, found, loose_keys).map_err(about)?;
+            Token { start, end: scanner.at, has_escapes: false }
+        };
+        Ok(())
+    }
+}
+
+/// Calls `member` at each key of an object whose opening brace is passed.
+#[inline(always)]
+fn each_member(
+    scanner: &mut Scanner<'_>,
+    mut member: impl FnMut(&mut Scanner<'_>) -> Result<(), Misfit>,
+) -> Result<(), Misfit> {
+    if scanner.take(b'}') {
+        return Ok(());
+    }
+    loop {
+        member(scanner)?;
+        if !scanner.take(b',') {
+            return if scanner.take(b'}') { Ok(()) } else { Err(None) };
+        }
+    }
+}
+
+fn with_key<R>(scanner: &mut Scanner<'_>, look: impl FnOnce(&[u8]) -> R) -> Result<R, Misfit> {
+    let key = scanner.key().ok_or(None)?;
+    let inside = &scanner.bytes[key.start + 1..key.end - 1];
+    if !key.has_escapes {
+        return Ok(look(inside));
+    }
+    let mut text = Vec::new();
+    scan::unescape(inside, &mut text)?;
+    Ok(look(&text))
 }
