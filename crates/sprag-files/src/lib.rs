@@ -1,9 +1,40 @@
-//! File readers and writers for sprag.
+//! File readers and writers for sprag: CSV, JSON, JSON Lines, flat files and arrays.
+//!
+//! A reader is put together from three parts that know nothing of each other: `input` yields bytes
+//! and keeps the position, a `framing` finds the records in them, and a `layout` makes rows of the
+//! records. A writer prints rows, and `output` stages and publishes the bytes.
 
+mod charset;
+mod framing;
+mod input;
+mod layout;
 mod output;
+mod read;
 mod rejects;
+mod settings;
+mod write;
 
+pub use charset::Charset;
+pub use layout::LineMapper;
+pub use read::{
+    ArrayItems, ArrayReader, CsvReader, FlatFileReader, JsonLinesReader, JsonReader, MappedLines, Resource,
+};
 pub use rejects::RejectsFile;
+pub use settings::{
+    Align, Comments, DelimitedLayout, FixedField, Layout, LineEnd, Mark, RegexLayout, StrayQuotes, Widths,
+};
+pub use write::{CsvWriter, FlatFileWriter, JsonLinesWriter, JsonWriter, LineWriter};
 
 /// Registers every reader and writer of this crate under its name in job files.
-pub fn register(_registry: &mut sprag_core::Registry) {}
+pub fn register(registry: &mut sprag_core::Registry) {
+    registry
+        .reader::<ArrayReader>("array")
+        .reader::<CsvReader>("csv")
+        .reader::<FlatFileReader>("flat_file")
+        .reader::<JsonReader>("json")
+        .reader::<JsonLinesReader>("jsonl")
+        .writer::<CsvWriter>("csv")
+        .writer::<FlatFileWriter>("flat_file")
+        .writer::<JsonWriter>("json")
+        .writer::<JsonLinesWriter>("jsonl");
+}

@@ -109,7 +109,7 @@ struct RejectsSink {
 impl RejectsSink {
     fn take_over(&mut self, extent: Extent) -> Result<&mut Appender> {
         let path = self.path.as_path();
-        let file = Appender::open(path, extent, OWNER_ONLY)?;
+        let file = Appender::open(path, extent, OWNER_ONLY, path)?;
         (file.file().set_permissions(Permissions::from_mode(OWNER_ONLY)))
             .map_err(|error| Error::io("make the rejects file private", path, &error))?;
         Ok(self.file.insert(file))

@@ -57,7 +57,7 @@ impl Extent {
 
 /// A file that this process alone appends to.
 pub(crate) struct Appender {
-    path: PathBuf,
+    target: PathBuf,
     file: File,
     extent: Extent,
     next_proof: Mark,
@@ -68,8 +68,9 @@ pub(crate) struct Appender {
 
 impl Appender {
     /// Locks the file and cuts it back to `extent`. Only if that is empty is a missing file made, with `mode`.
-    pub fn open(path: &Path, extent: Extent, mode: u32) -> Result<Self> {
-        let failed = |error| Error::io("open the output", path, &error);
+    /// `target` is the name by which the user knows it.
+    pub fn open(path: &Path, extent: Extent, mode: u32, target: &Path) -> Result<Self> {
+        let failed = |error| Error::io("open the output", target, &error);
         let is_new = extent.length() == 0;
         if let Some(folder) = path.parent().filter(|_| is_new) {
             create_folders(folder).map_err(|error| Error::io("create the folder", folder, &error))?;
@@ -81,7 +82,7 @@ impl Appender {
                 }
                 opened => opened.map_err(failed)?,
             };
-            lock(&file, path)?;
+            lock(&file, target)?;
             // The last holder may have renamed or removed the file while we waited for its lock.
             let locked = file.metadata().map_err(failed)?.ino();
             if path.metadata().is_ok_and(|named| named.ino() == locked) {
@@ -91,7 +92,7 @@ impl Appender {
         let length = extent.length();
         let found = file.metadata().map_err(failed)?.len();
         let appender = Self {
-            path: path.to_owned(),
+            target: target.to_owned(),
             file,
             extent,
             next_proof: extent.end,
@@ -117,7 +118,7 @@ impl Appender {
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.is_synced &= bytes.is_empty();
-        self.file.write_all(bytes).map_err(|error| Error::io("write the output", &self.path, &error))?;
+        self.file.write_all(bytes).map_err(|error| Error::io("write the output", &self.target, &error))?;
         self.extent.end.add(bytes);
         let end = self.extent.end;
         if end.length - self.next_proof.length >= PROOF_BYTES {
@@ -140,11 +141,12 @@ impl Appender {
     /// Makes the content and the file's name durable.
     pub fn sync(&mut self) -> Result<Extent> {
         if !self.is_synced {
-            self.file.sync_data().map_err(|error| Error::io("sync the output", &self.path, &error))?;
+            self.file.sync_data().map_err(|error| Error::io("sync the output", &self.target, &error))?;
             self.is_synced = true;
         }
         if !self.is_listed {
-            sync_folder_of(&self.path).map_err(|error| Error::io("sync the output's folder", &self.path, &error))?;
+            sync_folder_of(&self.target)
+                .map_err(|error| Error::io("sync the output's folder", &self.target, &error))?;
             self.is_listed = true;
         }
         Ok(self.extent)

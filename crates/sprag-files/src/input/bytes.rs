@@ -1,0 +1,113 @@
+//! Files, pipes and inline text as streams of bytes.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::{Duration, Instant};
+
+use super::Location;
+
+/// What a [`Bytes::fill`] did.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Filled {
+    More,
+    /// Nothing arrived for a moment. The caller gets the chance to commit or to stop.
+    Idle,
+    End,
+}
+
+/// A stream of bytes. One that decodes another is itself such a stream.
+pub(super) trait Bytes: Send {
+    /// Appends about as much as `buffer` has room for, or what has arrived.
+    fn fill(&mut self, buffer: &mut Vec<u8>) -> io::Result<Filled>;
+
+    /// How many bytes it will yield in all, if that is known.
+    fn length(&self) -> Option<u64> {
+        None
+    }
+}
+
+pub(super) fn open(location: Location<'_>) -> io::Result<Box<dyn Bytes>> {
+    let file = match location {
+        Location::Inline(text) => return Ok(Box::new(text.as_bytes().to_vec())),
+        Location::Path(path) => match path.file().filter(|file| file.as_os_str() != "/dev/stdin") {
+            Some(file) => File::open(file)?,
+            None => io::stdin().as_fd().try_clone_to_owned()?.into(),
+        },
+    };
+    let found = file.metadata()?;
+    Ok(if found.is_file() { Box::new(file) } else { Box::new(Pipe::Unread(file)) })
+}
+
+impl Bytes for Vec<u8> {
+    fn fill(&mut self, buffer: &mut Vec<u8>) -> io::Result<Filled> {
+        let filled = if self.is_empty() { Filled::End } else { Filled::More };
+        buffer.append(self);
+        Ok(filled)
+    }
+}
+
+impl Bytes for File {
+    fn fill(&mut self, buffer: &mut Vec<u8>) -> io::Result<Filled> {
+        let count = rustix::io::retry_on_intr(|| rustix::io::read(&*self, rustix::buffer::spare_capacity(buffer)))?;
+        Ok(if count == 0 { Filled::End } else { Filled::More })
+    }
+
+    fn length(&self) -> Option<u64> {
+        self.metadata().ok().map(|found| found.len())
+    }
+}
+
+/// A pipe or device. A thread of its own does the waiting, so that a silent pipe holds nothing up.
+enum Pipe {
+    Unread(File),
+    Reading(Receiver<io::Result<Vec<u8>>>),
+}
+
+const PIECE: usize = 64 << 10;
+const IDLE_AFTER: Duration = Duration::from_millis(100);
+const GATHER_FOR: Duration = Duration::from_millis(10);
+
+impl Bytes for Pipe {
+    fn fill(&mut self, buffer: &mut Vec<u8>) -> io::Result<Filled> {
+        let pieces = match self {
+            Self::Reading(pieces) => pieces,
+            Self::Unread(file) => {
+                *self = Self::Reading(read_on_a_thread(file.try_clone()?)?);
+                return self.fill(buffer);
+            }
+        };
+        match pieces.recv_timeout(IDLE_AFTER) {
+            Ok(piece) => buffer.extend_from_slice(&piece?),
+            Err(RecvTimeoutError::Timeout) => return Ok(Filled::Idle),
+            Err(RecvTimeoutError::Disconnected) => return Ok(Filled::End),
+        }
+        let start = Instant::now();
+        while buffer.capacity() - buffer.len() >= PIECE
+            && let Some(time) = GATHER_FOR.checked_sub(start.elapsed())
+            && let Ok(piece) = pieces.recv_timeout(time)
+        {
+            buffer.extend_from_slice(&piece?);
+        }
+        Ok(Filled::More)
+    }
+}
+
+fn read_on_a_thread(mut file: File) -> io::Result<Receiver<io::Result<Vec<u8>>>> {
+    let (sender, pieces) = sync_channel(8);
+    std::thread::Builder::new().name("sprag-pipe".into()).spawn(move || {
+        let mut piece = vec![0; PIECE];
+        loop {
+            let read = match file.read(&mut piece) {
+                Ok(0) => return,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                read => read.map(|count| piece[..count].to_vec()),
+            };
+            if sender.send(read).is_err() {
+                return;
+            }
+        }
+    })?;
+    Ok(pieces)
+}
