@@ -6,7 +6,7 @@ mod ring;
 mod select;
 mod source;
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU8, NonZeroU32};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -45,15 +45,15 @@ pub struct CassandraReader {
     pub batch_size: NonZeroU32,
     /// How many token ranges are fetched at once; 4 by default.
     #[serde(default = "default_concurrency")]
-    pub concurrency: NonZeroU32,
+    pub concurrency: NonZeroU8,
 }
 
 fn default_batch_size() -> NonZeroU32 {
     const { NonZeroU32::new(5000).unwrap() }
 }
 
-fn default_concurrency() -> NonZeroU32 {
-    const { NonZeroU32::new(4).unwrap() }
+fn default_concurrency() -> NonZeroU8 {
+    const { NonZeroU8::new(4).unwrap() }
 }
 
 impl CassandraReader {

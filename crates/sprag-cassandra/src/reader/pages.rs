@@ -215,7 +215,9 @@ mod tests {
 
     /// Serves a request's pages, and notes each range and page size that is asked for.
     #[derive(Clone, Default)]
-    struct Mock(Arc<Mutex<Vec<(Option<TokenRange>, usize)>>>);
+    struct Mock(Arc<Mutex<Vec<Asked>>>);
+
+    type Asked = (Option<TokenRange>, usize);
 
     impl Fetch for Mock {
         type Request = Vec<Vec<Vec<u8>>>;

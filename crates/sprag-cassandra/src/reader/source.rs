@@ -60,7 +60,7 @@ impl CassandraSource {
             plan,
             after,
             batch_size: reader.batch_size.get() as usize,
-            concurrency: reader.concurrency.get() as usize,
+            concurrency: reader.concurrency.get().into(),
             pages: None,
             page: Arc::default(),
             next_row: 0,
