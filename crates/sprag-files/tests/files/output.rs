@@ -1,0 +1,100 @@
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use sprag_core::{AnyPayload, Batch, Context, Error, Opening, Origin, Place, Reject, Result, Sink, State, Writer};
+use sprag_files::{LineWriter, RejectsFile};
+
+use crate::support::assert_says;
+
+type Open<T> = Box<dyn Sink<Vec<T>, AnyPayload>>;
+
+fn open<T: Send + 'static>(
+    writer: &impl Writer<Vec<T>>,
+    cx: &Context,
+    saved: Option<&State>,
+    rows: Vec<T>,
+) -> Result<Open<T>> {
+    let output = writer.prepare(cx, &())?;
+    let mut sink = output.open(cx, Opening { saved, replay_before: 0 })?;
+    let batch = Batch { rows: &rows, records: &[], first_record: 0, careful: false };
+    sink.write(&batch, output.encode(&batch, &mut Vec::new())?)?;
+    Ok(sink)
+}
+
+fn listing(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+fn mode(path: &Path) -> u32 {
+    path.metadata().unwrap().permissions().mode() & 0o777
+}
+
+#[test]
+fn publishing_keeps_permissions_and_can_be_repeated() {
+    let (folder, cx) = (tempfile::tempdir().unwrap(), Context::default());
+    let path = folder.path().join("x".repeat(255));
+    fs::write(&path, "old").unwrap();
+    fs::set_permissions(&path, Permissions::from_mode(0o440)).unwrap();
+    let writer = LineWriter::new(&path);
+    let saved = open(&writer, &cx, None, vec![1]).unwrap().flush().unwrap();
+    drop(open(&writer, &cx, Some(&saved), vec![99]));
+    let sealed = open(&writer, &cx, Some(&saved), vec![2]).unwrap().seal().unwrap();
+    assert_eq!(fs::read(&path).unwrap(), b"old");
+    let publish = || Writer::<Vec<i32>>::publish(&writer, &cx, &sealed);
+    publish().and_then(|()| publish()).unwrap();
+    assert_eq!((fs::read(&path).unwrap(), mode(&path)), (b"1\n2\n".to_vec(), 0o440));
+    assert_eq!(listing(&folder), std::slice::from_ref(&path));
+    fs::remove_file(&path).and_then(|()| fs::write(&path, "3\n4\n")).unwrap();
+    assert_says(&publish().unwrap_err().to_string(), &["is missing"]);
+}
+
+#[test]
+fn a_damaged_staging_file_is_refused() {
+    let (folder, cx) = (tempfile::tempdir().unwrap(), Context::default());
+    let writer = LineWriter::new(folder.path().join("out"));
+    let saved = open(&writer, &cx, None, vec![12]).unwrap().flush().unwrap();
+    let staging = listing(&folder).remove(0);
+    let refusal = || open(&writer, &cx, Some(&saved), vec![3]).err().unwrap().to_string();
+    for (content, cause) in [("1", "1 bytes of the 3"), ("13\n4\n", "does not hold")] {
+        fs::write(&staging, content).unwrap();
+        assert_says(&refusal(), &[cause]);
+        assert_eq!(fs::read_to_string(&staging).unwrap(), content);
+    }
+    fs::remove_file(&staging).unwrap();
+    assert_says(&refusal(), &["is missing"]);
+}
+
+#[test]
+fn two_runs_cannot_write_one_path_and_leave_nothing_behind() {
+    let (folder, cx, mut other) = (tempfile::tempdir().unwrap(), Context::default(), Context::default());
+    other.key.job = "other".into();
+    let writer = LineWriter::new(folder.path().join("out"));
+    let first = open(&writer, &cx, None, vec![1]).unwrap();
+    for rival in [&cx, &other] {
+        assert_says(&open(&writer, rival, None, vec![2]).err().unwrap().to_string(), &["another run"]);
+    }
+    assert_eq!(listing(&folder).len(), 1);
+    drop(first);
+    assert_eq!(listing(&folder).len(), 0);
+}
+
+#[test]
+fn rejects_are_private_written_in_place_and_cut_back() {
+    let (folder, cx) = (tempfile::tempdir().unwrap(), Context::default());
+    let path = folder.path().join("rejects");
+    fs::write(&path, "old").unwrap();
+    let writer = RejectsFile::new(path.clone().into());
+    let origin = Origin { place: Place::line("in", 2), record: "x".into(), bytes: Some(vec![0xe9]) };
+    let reject = Reject { error: Error::bad_record("no").with_cure("mend it"), origin };
+
+    open(&writer, &cx, None, Vec::new()).unwrap().flush().unwrap();
+    assert_eq!(fs::read(&path).unwrap(), b"old");
+    let saved = open(&writer, &cx, None, vec![reject.clone()]).unwrap().flush().unwrap();
+    drop(open(&writer, &cx, Some(&saved), vec![reject]));
+    open(&writer, &cx, Some(&saved), Vec::new()).unwrap().seal().unwrap();
+    let line = r#"{"error":"no; mend it","file":"in","line":2,"record":"x","bytes":"6Q=="}"#;
+    assert_eq!((fs::read_to_string(&path).unwrap(), mode(&path)), (format!("{line}\n"), 0o600));
+    open(&writer, &cx, None, Vec::new()).unwrap().seal().unwrap();
+    assert_eq!(fs::read(&path).unwrap(), b"");
+}
