@@ -14,6 +14,7 @@ pub(super) enum Filled {
     More,
     /// Nothing arrived for a moment. The caller gets the chance to commit or to stop.
     Idle,
+    /// Nothing follows what it appended, if anything.
     End,
 }
 
@@ -42,16 +43,19 @@ pub(super) fn open(location: Location<'_>) -> io::Result<Box<dyn Bytes>> {
 
 impl Bytes for Vec<u8> {
     fn fill(&mut self, buffer: &mut Vec<u8>) -> io::Result<Filled> {
-        let filled = if self.is_empty() { Filled::End } else { Filled::More };
         buffer.append(self);
-        Ok(filled)
+        Ok(Filled::End)
     }
 }
 
 impl Bytes for File {
     fn fill(&mut self, buffer: &mut Vec<u8>) -> io::Result<Filled> {
-        let count = rustix::io::retry_on_intr(|| rustix::io::read(&*self, rustix::buffer::spare_capacity(buffer)))?;
-        Ok(if count == 0 { Filled::End } else { Filled::More })
+        while buffer.len() < buffer.capacity() {
+            if rustix::io::retry_on_intr(|| rustix::io::read(&*self, rustix::buffer::spare_capacity(buffer)))? == 0 {
+                return Ok(Filled::End);
+            }
+        }
+        Ok(Filled::More)
     }
 
     fn length(&self) -> Option<u64> {

@@ -22,8 +22,9 @@ impl Utf16 {
 impl Bytes for Utf16 {
     fn fill(&mut self, buffer: &mut Vec<u8>) -> io::Result<Filled> {
         let Some(decoder) = &mut self.decoder else { return Ok(Filled::End) };
-        self.raw.reserve((buffer.capacity() - buffer.len()).max(1));
-        let filled = if self.raw.is_empty() { self.inner.fill(&mut self.raw)? } else { Filled::More };
+        // Half the room, so that the text fits and the buffer does not grow.
+        self.raw.reserve_exact((buffer.capacity() - buffer.len()) / 2 + 1);
+        let filled = self.inner.fill(&mut self.raw)?;
         let (mut rest, mut end) = (&self.raw[..], buffer.len());
         buffer.resize(end + rest.len() * 3 / 2 + 16, 0);
         loop {
@@ -44,7 +45,6 @@ impl Bytes for Utf16 {
         self.raw.clear();
         if filled == Filled::End {
             self.decoder = None;
-            return Ok(Filled::More);
         }
         Ok(filled)
     }

@@ -15,11 +15,17 @@ pub(crate) struct Json {
     projection: Option<Projection>,
     /// What a value may not start with, and why.
     unwanted: Option<fn(u8) -> Option<Error>>,
+    is_lines: bool,
 }
 
 impl Json {
     fn with(columns: Columns, projection: Option<Projection>) -> Result<Self> {
-        Ok(Self { table: Table { by_hand: false, ..Table::new(columns)? }, projection, unwanted: None })
+        Ok(Self {
+            table: Table { by_hand: false, ..Table::new(columns)? },
+            projection,
+            unwanted: None,
+            is_lines: false,
+        })
     }
 
     /// Objects as these columns, or with none, any values as documents.
@@ -28,6 +34,11 @@ impl Json {
             Some(columns) => Self::with(columns.clone(), Some(Projection::new(columns).with_loose_keys())),
             None => Self::with([("document", Type::Text)].into_iter().collect(), None),
         }
+    }
+
+    /// The same for JSON Lines, which is often mistaken for a JSON array.
+    pub fn lines(columns: Option<&Columns>) -> Result<Self> {
+        Ok(Self { is_lines: true, ..Self::new(columns)? })
     }
 
     /// Objects, and nothing else, as documents.
@@ -71,10 +82,16 @@ impl Decode for Json {
             if let Some(error) = self.unwanted.and_then(|unwanted| unwanted(*bytes.get(value.start)?)) {
                 return Err(error);
             }
-            match &mut project {
+            let first = bytes.get(value.start);
+            let pushed = match &mut project {
                 Some(project) => project(value, grid),
                 None => document::check(bytes, value.clone()).map(|()| grid.push(trimmed(bytes, value, true, true))),
-            }
+            };
+            pushed.map_err(|error| match first.filter(|_| self.is_lines) {
+                Some(b'[') => error.with_cure("read a file that holds one array as `json`"),
+                Some(b'#' | b'/') => error.with_cure("set `comments` to its prefix if this line is a comment"),
+                _ => error,
+            })
         })?;
         Ok((if project.is_some() { batch } else { document::batch(batch.column(0).as_string().clone())? }, bad))
     }

@@ -31,7 +31,7 @@ impl Reader for JsonLinesReader {
     fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source>> {
         let cutter = Cutter::open(self.input(true), cx)?;
         let framing = Lines::new(&self.comments, cutter.charset)?;
-        FileSource::resume(cutter, framing, Json::new(self.columns.as_ref())?, Ending::Skip(0), resume)
+        FileSource::resume(cutter, framing, Json::lines(self.columns.as_ref())?, Ending::Skip(0), resume)
     }
 }
 
