@@ -81,9 +81,7 @@ pub(crate) trait Connection: Send {
 impl dyn Connection + '_ {
     /// All rows of a small result.
     pub fn rows(&mut self, sql: &Template) -> Result<Packed> {
-        let mut all = Packed::default();
-        Pager::drive(&mut |page| Ok(all.extend(&page, 0..page.len())), |out| self.query(sql, out))?;
-        Ok(all)
+        Pager::gather(|out| self.query(sql, out))
     }
 
     /// All rows of a small result as text, with NULL as empty text.

@@ -2,6 +2,8 @@
 //!
 //! The URL chooses the database. The cargo features `postgres` and `mysql`, both on by default, bring their drivers.
 
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+mod blocking;
 mod connection;
 mod dialect;
 mod mapper;
@@ -10,25 +12,32 @@ mod mysql;
 mod packed;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod read;
 mod session;
 mod sqlite;
 mod table;
+mod task;
 mod text;
 mod write;
 
+pub use read::{DrivingQuery, KeyCollector, KeyCursor, KeyList, KeyReader, Keys, SqlKeys, SqlReader};
 use sprag_core::settings::{JobPath, Url};
 use sprag_core::{Endpoint, Registry};
+pub use task::SqlTask;
 pub use text::Sql;
 pub use write::{Mode, SqlWriter};
 
 /// Registers this crate's components.
 pub fn register(registry: &mut Registry) {
-    registry.writer::<SqlWriter>("sql");
+    registry.reader::<SqlReader>("sql").reader::<DrivingQuery>("driving_query");
+    registry.writer::<SqlWriter>("sql").task::<SqlTask>("sql");
 }
 
 /// Names a database with the tables or statements that are used in it. White space does not count.
 fn endpoint<'a>(url: &Url, mapper: Option<&JobPath>, parts: impl IntoIterator<Item = &'a String>) -> Endpoint {
     let mut words = vec![url.to_string()];
+    #[cfg(feature = "postgres")]
+    words.extend(postgres::locating_variables(url).filter(|_| url.scheme() == "postgres"));
     words.extend(mapper.map(|path| path.as_path().display().to_string()));
     words.extend(parts.into_iter().flat_map(|part| part.split_whitespace()).map(Into::into));
     Endpoint::named(words.join(" "))

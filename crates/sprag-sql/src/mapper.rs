@@ -12,8 +12,22 @@ use crate::text::Sql;
 const STATEMENTS: [&str; 6] = ["select", "insert", "update", "delete", "statement", "procedure"];
 /// The result types that stand for the first column alone.
 const SCALARS: [&str; 16] = [
-    "string", "byte", "short", "int", "integer", "long", "float", "double", "decimal", "bigdecimal", "biginteger",
-    "boolean", "date", "timestamp", "localdate", "localdatetime",
+    "string",
+    "byte",
+    "short",
+    "int",
+    "integer",
+    "long",
+    "float",
+    "double",
+    "decimal",
+    "bigdecimal",
+    "biginteger",
+    "boolean",
+    "date",
+    "timestamp",
+    "localdate",
+    "localdatetime",
 ];
 /// Far above any real use. They stop an `include` of itself, or of ever more copies.
 const MAX_DEPTH: usize = 32;
@@ -36,7 +50,10 @@ pub(crate) enum Mapping {
     All,
     First,
     /// Pairs of column and property; with `others`, the remaining columns follow under their own names.
-    Properties { pairs: Vec<(String, String)>, others: bool },
+    Properties {
+        pairs: Vec<(String, String)>,
+        others: bool,
+    },
 }
 
 impl Statement {
@@ -184,7 +201,8 @@ impl<'a> Mapper<'a> {
                 let (inside, _) =
                     after.split_once(close).ok_or_else(|| self.error(node, format!("a `{open}` is never closed")))?;
                 let name = inside.split([',', ':']).next().unwrap_or("").trim();
-                let changes_values = ["handler", "Handler", "nullValue", "OUT"].iter().any(|word| inside[name.len()..].contains(word));
+                let changes_values =
+                    ["handler", "Handler", "nullValue", "OUT"].iter().any(|word| inside[name.len()..].contains(word));
                 if changes_values || inside.matches(':').count() > 1 || name.contains(['[', '"']) {
                     return Err(self.unsupported(node, format_args!("the parameter `{open}{inside}{close}`")));
                 }

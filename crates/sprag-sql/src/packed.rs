@@ -7,7 +7,7 @@ use sprag_core::Result;
 use sprag_core::column::Value;
 
 /// The size at which a page is handed on.
-pub(crate) const PAGE_BYTES: usize = 192 << 10;
+const PAGE_BYTES: usize = 192 << 10;
 
 const NULL: u8 = 0;
 const BOOL: u8 = 1;
@@ -179,7 +179,7 @@ impl<'a> Iterator for Values<'a> {
 /// Gathers a stream of rows into pages.
 pub(crate) struct Pager<'a> {
     pub page: Packed,
-    deliver: &'a mut dyn FnMut(Packed) -> Result<()>,
+    deliver: Option<&'a mut dyn FnMut(Packed) -> Result<()>>,
 }
 
 impl<'a> Pager<'a> {
@@ -188,18 +188,22 @@ impl<'a> Pager<'a> {
         deliver: &'a mut dyn FnMut(Packed) -> Result<()>,
         produce: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let mut pager = Self { page: Packed::default(), deliver };
+        let mut pager = Self { page: Packed::default(), deliver: Some(deliver) };
         produce(&mut pager)?;
-        if pager.page.len() == 0 { Ok(()) } else { (pager.deliver)(pager.page) }
+        pager.deliver.filter(|_| pager.page.len() > 0).map_or(Ok(()), |deliver| deliver(pager.page))
+    }
+
+    /// All that `produce` pushes, as one page.
+    pub fn gather(produce: impl FnOnce(&mut Self) -> Result<()>) -> Result<Packed> {
+        let mut pager = Self { page: Packed::default(), deliver: None };
+        produce(&mut pager).map(|()| pager.page)
     }
 
     #[inline]
     pub fn end_row(&mut self) -> Result<()> {
         self.page.end_row();
-        if self.page.data.len() < PAGE_BYTES {
-            return Ok(());
-        }
+        let Some(deliver) = self.deliver.as_mut().filter(|_| self.page.data.len() >= PAGE_BYTES) else { return Ok(()) };
         let next = Packed { data: Vec::with_capacity(PAGE_BYTES + 4096), ends: Vec::with_capacity(self.page.len()) };
-        (self.deliver)(std::mem::replace(&mut self.page, next))
+        deliver(std::mem::replace(&mut self.page, next))
     }
 }

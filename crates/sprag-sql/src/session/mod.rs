@@ -209,7 +209,8 @@ impl CheckpointStore for Store {
         if self.creates {
             link.database.create_if_absent()?;
         }
-        let (stored, id) = link.ask(|connection| Ok((checkpoint.claim(connection, claim)?, connection.session_id())))?;
+        let (stored, id) =
+            link.ask(|connection| Ok((checkpoint.claim(connection, claim)?, connection.session_id())))?;
         let mut flow = lock(flow);
         (flow.owner, flow.session_ids) = (Some(claim.owner.to_owned()), id.map(|id| [id, 0]));
         // Input that trips two connections up once is likely to do so again.

@@ -149,7 +149,8 @@ mod tests {
 
     #[test]
     fn only_markers_in_code_count() {
-        let sql = r#"SELECT ':a''s', ":b", x::int, y[1:n], $f$ :c $f$, E'\' :d', :é, :"a b" /* :e /* :f */ :g */ -- :h"#;
+        let sql =
+            r#"SELECT ':a''s', ":b", x::int, y[1:n], $f$ :c $f$, E'\' :d', :é, :"a b" /* :e /* :f */ :g */ -- :h"#;
         assert_eq!(markers(sql, Dialect::Postgres), ["é", "a b"]);
         assert_eq!(markers(r"SELECT 'a\' :b', `:c`, @v:=1, 2--:d # :e", Dialect::MySql), ["d"]);
         assert_eq!(markers(r"SELECT 'a\', :b, [:c]", Dialect::Sqlite), ["b"]);

@@ -69,6 +69,9 @@ impl Limit {
             (Self::Scale(scale), Value::Numeric(text)) if !fits_scale(text, scale) => {
                 (format!("{text} would be rounded to a scale of {scale}"), WIDEN)
             }
+            (Self::Scale(scale), Value::Double(real)) if !fits_scale(&real.to_string(), scale) => {
+                (format!("{value} would be rounded to a scale of {scale}"), WIDEN)
+            }
             (Self::Fraction(digits), Value::Time(micros) | Value::Timestamp(micros) | Value::TimestampTz(micros))
                 if micros % 10i64.pow(6 - digits) != 0 =>
             {

@@ -81,7 +81,9 @@ impl SqlWriter {
                 return Err(Error::fatal(format!("two fields match the column `{}`", column.name))
                     .with_cure("leave one out with a `select` transform"));
             }
-            let to = self.declared(field, column.ty, *from);
+            // MySQL's boolean is a small integer, and is also used as one.
+            let counts = dialect == Dialect::MySql && self.declared(field, None, *from).ty.is_number();
+            let to = self.declared(field, column.ty.filter(|ty| *ty != Type::Bool || !counts), *from);
             column.ty = Some(to.ty);
             fits.push(Fit { name: column.name.clone(), source, from: *from, to, limits: column.limits.clone() });
             columns.push(column);
@@ -104,7 +106,8 @@ impl SqlWriter {
             0 => table.columns.iter().filter(|column| !column.generated).map(|column| column.name.as_str()).collect(),
             _ => self.columns.iter().map(|(name, _)| name).collect(),
         };
-        let typed = |name| self.declared(name, find_name(name, names()).and_then(|at| table.columns[at].ty), Type::Text);
+        let typed =
+            |name| self.declared(name, find_name(name, names()).and_then(|at| table.columns[at].ty), Type::Text);
         Ok(wanted.into_iter().map(|name| (name, typed(name))).collect())
     }
 
@@ -126,7 +129,8 @@ impl SqlWriter {
             table.unique_keys.push(table.primary_key.clone());
             parts.push(format!("PRIMARY KEY ({})", dialect.quote_all(&table.primary_key, ", ")));
         }
-        let create = format!("CREATE TABLE IF NOT EXISTS {} ({}){}", table.sql, parts.join(", "), dialect.table_options());
+        let create =
+            format!("CREATE TABLE IF NOT EXISTS {} ({}){}", table.sql, parts.join(", "), dialect.table_options());
         Ok((table, create))
     }
 
@@ -167,7 +171,8 @@ impl SqlWriter {
         let mut fields = Fields::new(shape, || {
             let tokens = scan(&code.text, dialect)?;
             let marked = tokens.iter().filter(|token| token.kind == Kind::Marker).filter_map(|token| token.name());
-            let names = marked.chain(self.markers.iter().map(Into::into)).filter(|name| !cx.params.contains_key(&**name));
+            let names =
+                marked.chain(self.markers.iter().map(Into::into)).filter(|name| !cx.params.contains_key(&**name));
             Ok(names.map(|name| (name.to_string(), self.declared(&name, None, Type::Text))).collect())
         })?;
         let given: Vec<Type> = fields.list.iter().map(|(_, ty)| *ty).collect();

@@ -6,7 +6,9 @@ use arrow::array::RecordBatchOptions;
 use arrow::datatypes::Schema;
 use sprag_core::column::{Column, Type, convert};
 use sprag_core::document::{self, Projection};
-use sprag_core::{Batch, Context, ErrorKind, Opening, Output, RecordBatch, Refusal, Result, Sink, State, write_sifting};
+use sprag_core::{
+    Batch, Context, ErrorKind, Opening, Output, RecordBatch, Refusal, Result, Sink, State, write_sifting,
+};
 
 use super::{Limit, Plan};
 use crate::connection::{Connection, Database, blameless, unplaced};

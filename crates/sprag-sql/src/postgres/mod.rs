@@ -1,0 +1,329 @@
+//! The PostgreSQL driver.
+
+mod catalog;
+mod copy;
+mod numeric;
+mod options;
+mod tls;
+mod types;
+
+use std::collections::HashMap;
+use std::error::Error as _;
+use std::pin::pin;
+
+use futures::{StreamExt, TryStreamExt};
+pub(crate) use options::locating_variables;
+use sprag_core::column::{ColumnView, Value};
+use sprag_core::{Error, ErrorKind, RecordBatch, Refusal, Result};
+use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::Type as PgType;
+use tokio_postgres::{Client, Statement};
+pub(crate) use types::column_type;
+use types::{AsText, Raw, Wire, marker_type, result_wire};
+
+use crate::blocking::{self, number_after};
+use crate::connection::{Connection, Database, Description, ResultColumn, unplaced};
+use crate::dialect::Dialect;
+use crate::packed::{Packed, Pager};
+use crate::session::CHECKPOINT_TABLE;
+use crate::table::{Table, TableName};
+use crate::text::{Marker, Template};
+use crate::write::Load;
+
+/// How many statements are sent before the first is answered.
+const PIPELINED: usize = 512;
+
+/// Text forms that read back exactly, no compiling of short queries, and commits that are on disk when confirmed.
+const SETUP: &str = "SELECT pg_backend_pid(), set_config('DateStyle', 'ISO', false), \
+    set_config('IntervalStyle', 'postgres', false), set_config('extra_float_digits', '3', false), \
+    set_config('jit', 'off', false), set_config('standard_conforming_strings', 'on', false), \
+    CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END";
+
+struct Postgres {
+    // Dropped in this order: without its client, the connection says goodbye and ends.
+    client: Client,
+    statements: HashMap<(String, Vec<PgType>), Statement>,
+    runtime: Driver,
+    session_id: i32,
+    in_transaction: bool,
+}
+
+/// The runtime, with the task that moves the connection's bytes.
+struct Driver(Runtime, JoinHandle<Result<(), tokio_postgres::Error>>);
+
+impl Driver {
+    fn block_on<F: Future>(&self, future: F) -> F::Output {
+        self.0.block_on(future)
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        blocking::take_leave(&self.0, &mut self.1);
+    }
+}
+
+pub(crate) fn connect(database: &Database) -> Result<Box<dyn Connection>> {
+    let mut options = options::gather(database);
+    let (connector, attempts) = tls::connector(&mut options)?;
+    let (mut config, runtime) = (options::config(&options)?, blocking::runtime()?);
+    // The driver's own timeout covers only the opening of a socket, for each host.
+    let patience = config.get_connect_timeout().map(|each| *each * config.get_hosts().len() as u32);
+    let mut failure = None;
+    for mode in attempts {
+        let connecting = config.ssl_mode(*mode).connect(connector.clone());
+        let outcome = runtime
+            .block_on(async { tokio::time::timeout(patience.unwrap_or(std::time::Duration::MAX), connecting).await });
+        match outcome.map_err(|_| Error::passing("the server does not answer"))? {
+            Ok((client, connection)) => {
+                let task = runtime.spawn(connection);
+                let runtime = Driver(runtime, task);
+                let row = runtime.block_on(client.query_typed_one(SETUP, &[]));
+                let session_id = row.and_then(|row| row.try_get(0)).map_err(|error| classify(&error))?;
+                return Ok(Box::new(Postgres {
+                    client,
+                    statements: HashMap::new(),
+                    runtime,
+                    session_id,
+                    in_transaction: false,
+                }));
+            }
+            Err(error)
+                if error.code() == Some(&SqlState::INVALID_PASSWORD)
+                    || format!("{error:?}").contains("password missing") =>
+            {
+                return Err(
+                    classify(&error).with_cure("give the right password in the URL, in `password` or in PGPASSWORD")
+                );
+            }
+            Err(error) => failure = Some(classify(&error)),
+        }
+        if failure.as_ref().is_some_and(|error| error.kind() == ErrorKind::Passing) {
+            break;
+        }
+    }
+    Err(failure.unwrap_or_else(|| Error::fatal("there is no way to connect")))
+}
+
+fn classify(error: &tokio_postgres::Error) -> Error {
+    let Some(reported) = error.as_db_error() else {
+        let io = error.source().and_then(|source| source.downcast_ref::<std::io::Error>());
+        let is_passing = error.is_closed() || io.is_some_and(|io| !blocking::is_tls_failure(io));
+        let cause = error.source().map_or(error.to_string(), |source| format!("{error}: {source}"));
+        return if is_passing { Error::passing(cause) } else { Error::fatal(cause) };
+    };
+    let code = reported.code().code();
+    let kind = match (code.get(..2), code) {
+        (Some("21" | "22" | "23" | "44"), _) | (_, "P0001" | "54000") => ErrorKind::BadRecord,
+        (_, "08P01") => ErrorKind::Fatal,
+        (Some("08" | "40"), _) | (_, "25006" | "25P03" | "53300" | "55P03" | "57P01" | "57P02" | "57P03" | "57P05") => {
+            ErrorKind::Passing
+        }
+        _ => ErrorKind::Fatal,
+    };
+    // Other details quote the whole row, which belongs in the rejects file and not in a log.
+    let key = reported
+        .detail()
+        .filter(|detail| detail.starts_with("Key "))
+        .map(|key| format!(" ({})", key.trim_end_matches('.')));
+    let mut error = Error::new(kind, format!("{}{}", reported.message(), key.unwrap_or_default()));
+    if let Some((_, column)) =
+        reported.where_().filter(|place| place.starts_with("COPY ")).and_then(|place| place.split_once(", column "))
+    {
+        error = error.about(format_args!("column `{}`", column.split(':').next().unwrap_or(column)));
+    }
+    reported.hint().into_iter().fold(error, Error::with_cure)
+}
+
+fn constants(sql: &Template) -> Vec<AsText<'_>> {
+    sql.markers().map(|marker| AsText(marker.value(|_| Value::Null))).collect()
+}
+
+fn marker_types(sql: &Template) -> Vec<PgType> {
+    let of = |marker: &Marker| match marker {
+        Marker::Column(_, ty) => marker_type(*ty),
+        Marker::Constant(value) => marker_type(value.ty()),
+    };
+    sql.markers().map(of).collect()
+}
+
+fn numbered(sql: &Template) -> String {
+    sql.render(|index, _| format!("${}", index + 1))
+}
+
+impl Postgres {
+    fn prepare(&mut self, sql: String, types: Vec<PgType>) -> Result<Statement> {
+        let key = (sql, types);
+        if let Some(statement) = self.statements.get(&key) {
+            return Ok(statement.clone());
+        }
+        let mut types = key.1.clone();
+        let guarded = self.in_transaction && types.contains(&PgType::UNKNOWN);
+        let guard = |this: &mut Self, sql: &str| if guarded { this.run(sql) } else { Ok(()) };
+        guard(self, "SAVEPOINT sprag_prepare")?;
+        loop {
+            let error = match self.runtime.block_on(self.client.prepare_typed(&key.0, &types)) {
+                Ok(statement) => {
+                    guard(self, "RELEASE sprag_prepare")?;
+                    self.statements.insert(key, statement.clone());
+                    return Ok(statement);
+                }
+                Err(error) => error,
+            };
+            // Where the statement says nothing of a marker's type, as in `:name IS NULL`, text is text.
+            let vague = error.as_db_error().filter(|error| *error.code() == SqlState::INDETERMINATE_DATATYPE);
+            match vague.and_then(|error| types.get_mut(number_after(error.message(), "$")?.checked_sub(1)?)) {
+                Some(ty) if *ty == PgType::UNKNOWN => *ty = PgType::TEXT,
+                _ => return Err(crate::connection::blameless(classify(&error))),
+            }
+            guard(self, "ROLLBACK TO sprag_prepare")?;
+        }
+    }
+
+    fn prepare_template(&mut self, sql: &Template) -> Result<Statement> {
+        self.prepare(numbered(sql), marker_types(sql))
+    }
+
+    /// Prepares a query so that each column comes in a form that is read here.
+    fn prepare_readable(&mut self, sql: String, types: Vec<PgType>) -> Result<(Statement, Vec<Wire>)> {
+        let mut statement = self.prepare(sql.clone(), types.clone())?;
+        let wires: Vec<_> = statement.columns().iter().map(|column| Some(result_wire(column.type_(), -1)?.0)).collect();
+        if wires.contains(&None) {
+            let list = |spell: &dyn Fn(usize) -> String| (0..wires.len()).map(spell).collect::<Vec<_>>().join(", ");
+            let casts = list(&|at| format!("c{at}{}", if wires[at].is_some() { "" } else { "::text" }));
+            statement =
+                self.prepare(format!("SELECT {casts} FROM ({sql}) q ({})", list(&|at| format!("c{at}"))), types)?;
+        }
+        Ok((statement, wires.into_iter().map(|wire| wire.unwrap_or(Wire::Text)).collect()))
+    }
+
+    fn stream(&mut self, sql: String, types: Vec<PgType>, values: &[AsText<'_>], out: &mut Pager<'_>) -> Result<()> {
+        let (statement, wires) = self.prepare_readable(sql, types)?;
+        self.runtime.block_on(async {
+            let mut rows = pin!(self.client.query_raw(&statement, values).await.map_err(|error| classify(&error))?);
+            while let Some(row) = rows.try_next().await.map_err(|error| classify(&error))? {
+                for (index, wire) in wires.iter().enumerate() {
+                    match row.try_get(index).map_err(|error| classify(&error))? {
+                        Some(Raw(bytes)) => wire.read(bytes, &mut out.page).ok_or_else(|| {
+                            Error::fatal(format!("a value in column {} is beyond its type's range here", index + 1))
+                                .with_cure("cast it to text in the query")
+                        })?,
+                        None => out.page.push(Value::Null),
+                    }
+                }
+                out.end_row()?;
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Connection for Postgres {
+    fn run(&mut self, sql: &str) -> Result<()> {
+        self.in_transaction &= !matches!(sql, "COMMIT" | "ROLLBACK");
+        self.runtime.block_on(self.client.batch_execute(sql)).map_err(|error| classify(&error))
+    }
+
+    fn begin(&mut self, tag: Option<i32>) -> Result<()> {
+        // Each statement must see what the step's earlier transactions have committed since this one began.
+        let mut sql = "BEGIN ISOLATION LEVEL READ COMMITTED".to_owned();
+        sql.extend(
+            tag.map(|tag| format!("; SELECT pg_advisory_xact_lock_shared('{CHECKPOINT_TABLE}'::regclass::int, {tag})")),
+        );
+        self.in_transaction = true;
+        self.run(&sql)
+    }
+
+    fn evict(&mut self, tag: i32) -> Result<()> {
+        self.run(&format!(
+            "SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND pid <> pg_backend_pid() \
+             AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) \
+             AND classid = '{CHECKPOINT_TABLE}'::regclass AND objid = {tag} AND objsubid = 2"
+        ))
+    }
+
+    fn session_id(&self) -> Option<i32> {
+        Some(self.session_id)
+    }
+
+    fn is_blocked(&mut self, session_id: i32) -> Result<bool> {
+        let sql = format!("SELECT 1 WHERE cardinality(pg_blocking_pids({session_id})) > 0");
+        Ok(self.execute(&sql.into())? > 0)
+    }
+
+    fn table(&mut self, name: &TableName) -> Result<Option<Table>> {
+        catalog::table(self, name)
+    }
+
+    fn describe(&mut self, sql: &Template) -> Result<Description> {
+        let statement = self.prepare_template(sql)?;
+        let column = |column: &tokio_postgres::Column| ResultColumn {
+            name: column.name().to_owned(),
+            ty: result_wire(column.type_(), column.type_modifier()).map(|(_, ty)| ty).unwrap_or_default(),
+            ..ResultColumn::default()
+        };
+        Ok(Description {
+            columns: statement.columns().iter().map(column).collect(),
+            markers: statement.params().iter().map(|ty| Some(result_wire(ty, -1)?.1)).collect(),
+        })
+    }
+
+    fn execute(&mut self, sql: &Template) -> Result<u64> {
+        let statement = self.prepare_template(sql)?;
+        self.runtime.block_on(self.client.execute_raw(&statement, constants(sql))).map_err(|error| classify(&error))
+    }
+
+    fn execute_each(&mut self, sql: &Template, rows: &RecordBatch) -> Result<Vec<u64>, Refusal> {
+        let (statement, columns) =
+            (self.prepare_template(sql).map_err(unplaced)?, ColumnView::all(rows).map_err(unplaced)?);
+        let (client, statement, columns) = (&self.client, &statement, &columns);
+        // Each future sends its statement when first polled, and they are first polled in order.
+        let each = futures::stream::iter(0..rows.num_rows()).map(|row| async move {
+            let values = sql.markers().map(|marker| AsText(marker.value(|column| columns[column].value(row))));
+            client.execute_raw(statement, values).await.map_err(|error| Refusal { row, error: classify(&error) })
+        });
+        self.runtime.block_on(each.buffered(PIPELINED).try_collect())
+    }
+
+    fn load(&mut self, load: &Load, batches: &[RecordBatch]) -> Result<(), Refusal> {
+        self.bulk_write(load, batches)
+    }
+
+    fn query(&mut self, sql: &Template, out: &mut Pager<'_>) -> Result<()> {
+        self.stream(numbered(sql), marker_types(sql), &constants(sql), out)
+    }
+
+    /// Each key marker gets an array of its own type, and the query is joined to the arrays' elements.
+    fn query_each(&mut self, sql: &Template, keys: &Packed) -> Result<Packed> {
+        let single = self.prepare_template(sql)?;
+        let (mut types, mut arrays, mut names) = (single.params().to_vec(), Vec::new(), String::new());
+        let mut literals = vec![Vec::new(); types.len()];
+        let lateral = sql.render(|index, marker| {
+            let Marker::Column(column, _) = marker else { return format!("${}", index + 1) };
+            let ty = std::mem::replace(&mut types[index], PgType::UNKNOWN);
+            arrays.push(format!(
+                "unnest(${}::{}[])",
+                index + 1,
+                Dialect::Postgres.quote_all([ty.schema(), ty.name()], ".")
+            ));
+            names += &format!("sprag_key{index}, ");
+            for key in 0..keys.len() {
+                literals[index].push(if key == 0 { b'{' } else { b',' });
+                types::write_element(keys.value(key, *column), &mut literals[index]);
+            }
+            literals[index].push(b'}');
+            format!("sprag_keys.sprag_key{index}")
+        });
+        let text = format!(
+            "SELECT sprag_keys.sprag_row - 1, sprag_details.* FROM ROWS FROM ({}) WITH ORDINALITY sprag_keys ({names}sprag_row) \
+             CROSS JOIN LATERAL ({lateral}) sprag_details",
+            arrays.join(", ")
+        );
+        let literals: Vec<_> = literals.iter().map(|literal| String::from_utf8_lossy(literal)).collect();
+        let values: Vec<_> =
+            sql.markers().zip(&literals).map(|(marker, array)| AsText(marker.value(|_| Value::Text(array)))).collect();
+        Pager::gather(|out| self.stream(text, types, &values, out))
+    }
+}
