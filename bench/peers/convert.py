@@ -28,7 +28,8 @@ def with_polars(source: Path, target: Path) -> None:
         "BIGINT": pl.Int64(),
         "TEXT": pl.String(),
         "DECIMAL(12,2)": pl.Decimal(12, 2),
-        "TIMESTAMP": pl.Datetime("us"),
+        # Parsing it afterwards by a pattern halves the time of the whole job.
+        "TIMESTAMP": pl.String(),
     }
     schema = {name: types[sql] for name, sql in COLUMNS.items()}
     if source.suffix == ".csv":
@@ -42,6 +43,9 @@ def with_polars(source: Path, target: Path) -> None:
     # A product keeps the larger scale of its factors, so one needs all four digits.
     rate = pl.lit("1.2000").cast(pl.Decimal(5, 4))
     rows = rows.filter(pl.col("status") != "CANCELLED").with_columns(
+        booked_at=pl.col("booked_at").str.to_datetime(
+            "%Y-%m-%d %H:%M:%S", time_unit="us", cache=False
+        ),
         gross=pl.col("amount") * rate,
         account_key=pl.col("currency") + pl.col("account"),
     )
