@@ -3,7 +3,6 @@
 import csv
 import hashlib
 import os
-import shlex
 import shutil
 import uuid
 from collections.abc import Callable, Iterable
@@ -16,13 +15,12 @@ from servers import cache
 from servers.cassandra import java
 from servers.system import Command, run
 
-from .. import inputs, tools
+from .. import inputs, services, tools
 from ..model import JOBS, ROOT, Contender, Setting, Target, workload
 
 ROWS = 200_000
 DSBULK = "1.11.0"
 COPY_JAR = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy"
-SERVICES = ROOT / "scripts" / "services"
 
 COLUMNS = "id, account, name, amount, currency, booked_at, status, memo"
 DEFINITION = """(
@@ -34,16 +32,6 @@ CQLSH = "cqlsh COPY"
 FLOOR = "bare driver loop"
 AGAINST_CQLSH = Target(ratio=3, against=CQLSH, mebibytes=96)
 AGAINST_FLOOR = Target(ratio=0.85, against=FLOOR, mebibytes=96)
-
-
-def server(setting: Setting) -> str:
-    """The URL in SPRAG_TEST_CASSANDRA, or else that of a server of the workload's own."""
-    if url := os.environ.get("SPRAG_TEST_CASSANDRA"):
-        return url
-    env = {**os.environ, "SPRAG_SERVICES_DIR": str(setting.folder / "services")}
-    setting.cleanup.callback(run, [SERVICES, "down"], env=env)
-    words = shlex.split(run([SERVICES, "up", "cassandra"], env=env))
-    return next(word.partition("=")[2] for word in words if "=cassandra://" in word)
 
 
 def dsbulk_jar() -> Path:
@@ -88,7 +76,7 @@ class Table:
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
-        self.url = server(setting)
+        self.url = services.url(setting, "cassandra")
         self.name = f"bench_{uuid.uuid4().hex[:12]}"
         self.source = inputs.transactions(setting.rows)
         self.output = setting.folder / "output"
@@ -96,7 +84,7 @@ class Table:
         self.host, self.port = parts.hostname or "", str(parts.port or 9042)
         self.login = ["-k", parts.path[1:]]
         self.login += ["-u", parts.username or "", "-p", parts.password or ""]
-        self.shell = Path(run([SERVICES, "path", "cassandra"]).splitlines()[-1])
+        self.shell = services.tools("cassandra")
         # cqlsh reads times in the local zone, and keeps its history in the home folder.
         self.env = {"TZ": "UTC", "HOME": str(setting.folder)}
         self.cql(f"CREATE TABLE {self.name} {DEFINITION}")
