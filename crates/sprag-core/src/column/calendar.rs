@@ -156,8 +156,18 @@ fn two_digits(tens: u8, ones: u8) -> Option<u32> {
 #[inline(always)]
 pub(super) fn parse_usual_date(text: &[u8]) -> Option<i64> {
     let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = *text else { return None };
-    let year = two_digits(y1, y2)? * 100 + two_digits(y3, y4)?;
-    Some(NaiveDate::from_ymd_opt(year.cast_signed(), two_digits(m1, m2)?, two_digits(d1, d2)?)?.to_epoch_days().into())
+    let (year, month, day) =
+        (two_digits(y1, y2)? * 100 + two_digits(y3, y4)?, two_digits(m1, m2)?, two_digits(d1, d2)?);
+    let is_in_every_year =
+        *[0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get(month as usize)? > day.wrapping_sub(1);
+    if !is_in_every_year {
+        NaiveDate::from_ymd_opt(year.cast_signed(), month, day)?;
+    }
+    // Years are counted from March of the year -400, which puts the leap day last and keeps them positive.
+    let is_early = u32::from(month < 3);
+    let (years, months) = (year + 400 - is_early, month + 12 * is_early - 3);
+    let days = years * 365 + years / 4 - years / 100 + years / 400 + (153 * months + 2) / 5 + day;
+    Some(i64::from(days) - 865_566)
 }
 
 /// Reads exactly `2026-01-31 23:59:59`, with a space or a T; `None` leaves the text to [`Calendar::parse`].
@@ -241,7 +251,7 @@ fn pair(number: u32) -> [u8; 2] {
     PAIRS[number as usize % PAIRS.len()]
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn write_date(days: i32, out: &mut Vec<u8>) {
     match NaiveDate::from_epoch_days(days) {
         Some(date) if (0..=9999).contains(&date.year()) => {
@@ -263,7 +273,7 @@ fn write_far_date(days: i32, out: &mut Vec<u8>) {
     out.extend_from_slice(format!("{year:+05}-{:02}-{:02}", date.month(), date.day()).as_bytes());
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn write_time(micros: i64, out: &mut Vec<u8>) {
     let (seconds, fraction) = ((micros / SECOND) as u32, (micros % SECOND) as u32);
     let ([h1, h2], [m1, m2], [s1, s2]) = (pair(seconds / 3600 % 100), pair(seconds / 60 % 60), pair(seconds % 60));
@@ -276,7 +286,7 @@ pub(super) fn write_time(micros: i64, out: &mut Vec<u8>) {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn write_timestamp(micros: i64, separator: u8, out: &mut Vec<u8>) {
     write_date(micros.div_euclid(DAY) as i32, out);
     out.push(separator);

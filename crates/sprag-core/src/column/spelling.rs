@@ -10,7 +10,7 @@ use crate::{Error, Result};
 pub(super) fn misfit(why: Misfit, ty: Type) -> Error {
     match why {
         Misfit::NotANumber => Error::bad_record(format!("is no number of type {ty}"))
-            .with_cure("write numbers like -1234.5, or give the column a `format` that shows its marks, such as \"1.234,56\" or \"1,234.56\""),
+            .with_cure("write numbers like -1234.5 and leave missing ones empty, or give the column a `format` that shows its marks, such as \"1.234,56\" or \"1,234.56\""),
         Misfit::TooLarge => Error::bad_record(format!("is too large for {ty}")).with_cure("use a wider type"),
         Misfit::TooPrecise => Error::bad_record(format!("has more digits than {ty} keeps"))
             .with_cure("use a type with more digits, or round it in a transform"),

@@ -6,7 +6,7 @@ use arrow::datatypes::{
     Date32Type, Decimal128Type, Float64Type, Int32Type, Int64Type, Time64MicrosecondType, TimestampMicrosecondType,
 };
 
-use super::{Type, Value, Window};
+use super::{Printed, Type, Value, Window};
 use crate::{Error, RecordBatch, Result};
 
 /// A column whose Arrow type is settled once, so that each value costs one jump.
@@ -83,6 +83,31 @@ impl<'a> ColumnView<'a> {
         }
     }
 
+    /// What `print`, such as [`Value::write_text`], makes of the first `rows` values.
+    #[inline(always)]
+    pub fn print(&self, rows: usize, print: impl Fn(Value<'a>, &mut Vec<u8>) + Copy) -> Printed<'static> {
+        // Naming the variant gives each common type a loop with no choice left in it.
+        macro_rules! each {
+            ($row:ident => $value:expr) => {
+                Printed::each(rows, rows * 24, |$row, out| {
+                    if self.is_null($row) { print(Value::Null, out) } else { print($value, out) }
+                })
+            };
+        }
+        match self.values {
+            Values::Int(values) => each!(row => Value::Int(values[row].into())),
+            Values::BigInt(values) => each!(row => Value::Int(values[row])),
+            Values::Decimal(values, scale) => each!(row => Value::Decimal(values[row], scale)),
+            Values::Timestamp(values) => each!(row => Value::Timestamp(values[row])),
+            _ => each!(row => self.value(row)),
+        }
+    }
+
+    /// Whether any row is NULL.
+    pub fn has_nulls(&self) -> bool {
+        self.nulls.is_some()
+    }
+
     /// Whether this row is NULL.
     #[inline(always)]
     pub fn is_null(&self, row: usize) -> bool {
@@ -117,11 +142,16 @@ impl<'a> ColumnView<'a> {
 /// The values of a text column, end to end. An encoder can look through them all at once.
 #[derive(Clone, Copy)]
 pub struct Texts<'a> {
-    offsets: &'a [i32],
-    data: &'a [u8],
+    pub(super) offsets: &'a [i32],
+    pub(super) data: &'a [u8],
 }
 
 impl<'a> Texts<'a> {
+    /// The size of all values.
+    pub fn bytes(&self) -> usize {
+        (self.offsets[self.offsets.len() - 1] - self.offsets[0]) as usize
+    }
+
     /// Whether `test` marks any byte of any value.
     #[inline]
     pub fn contain(&self, test: impl Fn(Window) -> u64) -> bool {

@@ -3,6 +3,7 @@
 //! Documents travel as JSON text in a batch with one marked column. MongoDB's other types are
 //! spelled in Extended JSON.
 
+mod extended;
 mod projection;
 mod rows_as_json;
 mod scan;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use arrow::array::StringArray;
 
 use super::scan::{self, Scanner, Token};
-use crate::column::{BatchBuilder, Columns, Grid, Type, loose_name, write_json_string};
+use crate::column::{BatchBuilder, Column, Columns, Grid, Type, loose_name, write_json_string};
 use crate::{Error, RecordBatch, Refusal, Result};
 
 /// Reads declared columns out of JSON objects. A path that a document lacks is NULL.
@@ -23,6 +23,7 @@ struct Target {
     slot: usize,
     is_json: bool,
     has_marks: bool,
+    column: Column,
 }
 
 /// The wanted keys of one object.
@@ -53,7 +54,12 @@ impl Projection {
         let targets = columns.iter().map(|(name, column)| {
             let path = column.path.as_ref().map_or(vec![name], |path| path.split('.').collect());
             let has_marks = column.ty.is_number() && column.format.is_some();
-            Target { slot: root.add(&path, &mut slots), is_json: column.ty == Type::Json, has_marks }
+            Target {
+                slot: root.add(&path, &mut slots),
+                is_json: column.ty == Type::Json,
+                has_marks,
+                column: column.clone(),
+            }
         });
         Self { targets: targets.collect(), columns: columns.clone(), root, slots, loose_keys: false }
     }
@@ -127,6 +133,10 @@ impl Target {
             _ if self.is_json => grid.push(start..end),
             Some(b'"') if has_escapes => grid.push_rewritten(|out| scan::unescape(&json[1..json.len() - 1], out))?,
             Some(b'"') => grid.push_text(start + 1..end - 1),
+            Some(b'{') => match super::extended::unwrap(json, &self.column) {
+                Some(text) => grid.push_rewritten(|out| out.extend_from_slice(text.as_bytes())),
+                None => grid.push(start..end),
+            },
             _ if self.has_marks && json.contains(&b'.') => {
                 return Err(Error::bad_record("a column whose `format` is for numbers in strings holds a JSON number")
                     .with_cure("write all its values alike"));

@@ -1,30 +1,14 @@
 //! Rows as JSON objects.
 
-use crate::column::{ColumnView, Texts, Type, Window, append_start, write_escaped, write_json_string};
+use crate::column::{ColumnView, Printed, Type, Value, Window, append_start, write_escaped, write_json_string};
 use crate::{RecordBatch, Result};
 
 /// Writes a batch's rows as JSON: an object for a row of columns, a document as it is.
 pub struct RowsAsJson<'a> {
-    members: Vec<Member<'a>>,
+    /// Each column with the text that comes before its value.
+    columns: Vec<(Vec<u8>, ColumnView<'a>)>,
     closing: &'static [u8],
-}
-
-struct Member<'a> {
-    /// The text before the value, then a quote, then padding for a copy of fixed size.
-    key: Vec<u8>,
-    key_length: usize,
-    view: ColumnView<'a>,
-    /// For a text column, its values and whether any of them needs an escape.
-    strings: Option<(Texts<'a>, bool)>,
-}
-
-impl<'a> Member<'a> {
-    fn new(mut key: Vec<u8>, view: ColumnView<'a>) -> Self {
-        let key_length = key.len();
-        key.resize(key_length + 64, b'"');
-        let texts = view.texts().filter(|_| matches!(view.ty(), Type::Text | Type::Uuid));
-        Self { key, key_length, view, strings: texts.map(|texts| (texts, texts.contain(Window::special_in_json))) }
-    }
+    rows: usize,
 }
 
 impl<'a> RowsAsJson<'a> {
@@ -32,41 +16,65 @@ impl<'a> RowsAsJson<'a> {
     pub fn new(batch: &'a RecordBatch) -> Result<Self> {
         let views = ColumnView::all(batch)?;
         if super::is_documents(batch.schema_ref()) {
-            return Ok(Self { members: vec![Member::new(Vec::new(), views[0])], closing: b"" });
+            return Ok(Self { columns: vec![(Vec::new(), views[0])], closing: b"", rows: batch.num_rows() });
         }
-        let closing: &[u8] = if views.is_empty() { b"{}" } else { b"}" };
-        let members = batch.schema_ref().fields().iter().zip(views).enumerate().map(|(index, (field, view))| {
-            let mut key = Vec::with_capacity(field.name().len() + 72);
-            key.push(if index == 0 { b'{' } else { b',' });
+        let keys = batch.schema_ref().fields().iter().enumerate().map(|(index, field)| {
+            let mut key = vec![if index == 0 { b'{' } else { b',' }];
             write_json_string(field.name(), &mut key);
             key.push(b':');
-            Member::new(key, view)
+            key
         });
-        Ok(Self { members: members.collect(), closing })
+        Ok(Self {
+            closing: if views.is_empty() { b"{}" } else { b"}" },
+            columns: keys.zip(views).collect(),
+            rows: batch.num_rows(),
+        })
     }
 
     /// Appends one row, on one line and with no line end.
     #[inline]
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
-        for Member { key, key_length, view, strings } in &self.members {
-            match strings {
-                Some((texts, has_escapes)) if !view.is_null(row) => {
-                    let (text, length) = texts.get(row);
-                    append_start(key, key_length + 1, out);
-                    if *has_escapes {
-                        write_escaped(text, length, out)
-                    } else {
-                        append_start(text, length, out)
-                    }
-                    out.push(b'"');
-                }
-                _ => {
-                    append_start(key, *key_length, out);
-                    view.value(row).write_json(out);
-                }
-            }
+        for (key, column) in &self.columns {
+            out.extend_from_slice(key);
+            column.value(row).write_json(out);
         }
-        self.closing.iter().for_each(|byte| out.push(*byte));
+        out.extend_from_slice(self.closing);
+    }
+
+    /// All rows, each between `before` and `after`. It is much faster than writing them one by one.
+    pub fn all(&self, before: &[u8], after: &[u8]) -> Vec<u8> {
+        let mut between = before;
+        let columns = self.columns.iter().map(|(key, view)| {
+            let (printed, quote) = self.print(view);
+            ([std::mem::replace(&mut between, quote), key, quote].concat(), printed)
+        });
+        let columns: Vec<_> = columns.collect();
+        Printed::weave(self.rows, &columns, &[between, self.closing, after].concat())
+    }
+
+    /// A column's values, and the quote that is still to be put around each.
+    fn print(&self, view: &ColumnView<'a>) -> (Printed<'a>, &'static [u8]) {
+        let Some(texts) = view.texts().filter(|_| matches!(view.ty(), Type::Text | Type::Uuid)) else {
+            return (view.print(self.rows, Value::write_json), b"");
+        };
+        let has_escapes = texts.contain(Window::special_in_json);
+        if !has_escapes && !view.has_nulls() {
+            return (texts.into(), b"\"");
+        }
+        let printed = Printed::each(self.rows, texts.bytes() / 8 * 9 + 4 * self.rows, |row, out| {
+            if view.is_null(row) {
+                return out.extend_from_slice(b"null");
+            }
+            let (text, length) = texts.get(row);
+            out.push(b'"');
+            if has_escapes {
+                write_escaped(text, length, out)
+            } else {
+                append_start(text, length, out)
+            }
+            out.push(b'"');
+        });
+        (printed, b"")
     }
 
     /// One row for a rejects file: an object, or its text as a string where parsing would alter a digit.

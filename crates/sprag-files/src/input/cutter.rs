@@ -190,7 +190,9 @@ impl Cutter {
                 Error::fatal(format!("the record that starts here is longer than {} bytes", self.record_limit))
                     .with_cure(format!("look for {hint}, or raise `max_record_bytes`"))
             };
-            let frame = match framing.frame(rest, cut.phase, self.is_end) {
+            // Looking no further than the limit and a line end makes the outcome the same for any buffer.
+            let seen = &rest[..rest.len().min(self.record_limit + 3)];
+            let frame = match framing.frame(seen, cut.phase, self.is_end && seen.len() == rest.len()) {
                 Ok(Some(frame)) if frame.kind != Kind::Nothing && frame.content > self.record_limit => Err(too_long()),
                 Ok(Some(frame)) => Ok(frame),
                 Ok(None) if rest.len() > self.record_limit + 2 => Err(too_long()),

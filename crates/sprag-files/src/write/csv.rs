@@ -2,12 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sprag_core::column::{ColumnView, Texts, Window, append_start};
+use sprag_core::column::{ColumnView, Printed, Value, Window, append_start};
 use sprag_core::settings::JobPath;
-use sprag_core::{Error, ErrorKind, Prepared, RecordBatch, Result, SchemaRef};
+use sprag_core::{Error, ErrorKind, Prepared, RecordBatch, Refusal, Result, SchemaRef};
 
 use super::sink::Envelope;
-use super::{Storage, needs_columns, print_rows, without_line_break};
+use super::{Storage, needs_columns, without_line_break};
 use crate::layout::Dialect;
 use crate::{Charset, LineEnd, Mark, StrayQuotes};
 
@@ -53,12 +53,10 @@ impl CsvWriter {
         let mut head = if self.bom { "\u{feff}".into() } else { Vec::new() };
         if self.header.unwrap_or(true) {
             let names = |out: &mut Vec<u8>| {
-                schema
-                    .fields()
-                    .iter()
-                    .try_for_each(|field| quoter.field(field.name().as_bytes(), field.name().len(), true, out))?;
-                out.pop();
-                Ok(())
+                schema.fields().iter().enumerate().try_for_each(|(index, field)| {
+                    out.extend((index > 0).then_some(quoter.delimiter));
+                    quoter.field(field.name().as_bytes(), field.name().len(), out)
+                })
             };
             storage.line(&mut head, names).map_err(|error| error.about("the header").with_kind(ErrorKind::BadJob))?;
         }
@@ -84,41 +82,61 @@ impl Quoter {
 
     /// An output of rows. With `one_line`, a line break in a value makes a bad record.
     pub fn output(self, path: &JobPath, envelope: Envelope, storage: Storage, one_line: bool) -> Prepared {
-        // No number or time holds one of these.
-        let is_usual = [self.delimiter, self.quote].iter().all(|mark| b",;\t|\"'\xfe".contains(mark));
         envelope.around(path, move |batch: &RecordBatch, refused| {
-            let with_texts = |view| {
-                (
-                    view,
-                    ColumnView::texts(&view)
-                        .map(|texts: Texts<'_>| (texts, texts.contain(|window| self.special(window)))),
-                )
+            let rows = batch.num_rows();
+            let columns = ColumnView::all(batch)?.into_iter().enumerate().map(|(index, view)| {
+                (Vec::from_iter((index > 0).then_some(self.delimiter)), self.print(view, rows, refused))
+            });
+            let (columns, mut end): (Vec<_>, _) = (columns.collect(), Vec::new());
+            let mut refuse = |check: &dyn Fn(&[u8]) -> Result<()>| {
+                let failure = |row| columns.iter().find_map(|(_, column)| check(column.get(row)).err());
+                refused.extend((0..rows).filter_map(|row| Some(Refusal { row, error: failure(row)? })));
             };
-            let columns: Vec<_> = ColumnView::all(batch)?.into_iter().map(with_texts).collect();
-            Ok(print_rows(batch.num_rows(), refused, |row, out| {
-                storage.line(out, |out| {
-                    let start = out.len();
-                    for (view, texts) in &columns {
-                        match texts {
-                            _ if view.is_null(row) => out.push(self.delimiter),
-                            Some((texts, has_special)) => {
-                                let (text, length) = texts.get(row);
-                                self.field(text, length, *has_special, out)?;
-                            }
-                            None if is_usual => {
-                                view.value(row).write_text(out);
-                                out.push(self.delimiter);
-                            }
-                            None => {
-                                let text = view.value(row).to_string();
-                                self.field(text.as_bytes(), text.len(), true, out)?;
-                            }
-                        }
-                    }
-                    out.truncate(out.len().max(start + 1) - 1);
-                    if one_line { without_line_break(&out[start..]) } else { Ok(()) }
-                })
+            storage.line_end.write(&mut end);
+            let out = Printed::weave(rows, &columns, &end);
+            if one_line && memchr::memchr2_iter(b'\n', b'\r', &out).count() > rows * end.len() {
+                refuse(&without_line_break);
+            }
+            if storage.charset.is_utf8() {
+                return Ok(out);
+            }
+            let encode = |text: &[u8]| storage.charset.encode(&String::from_utf8_lossy(text)).map(Vec::from);
+            Ok(encode(&out).unwrap_or_else(|_| {
+                refuse(&|text| encode(text).map(drop));
+                Vec::new()
             }))
+        })
+    }
+
+    fn print<'a>(self, view: ColumnView<'a>, rows: usize, refused: &mut Vec<Refusal>) -> Printed<'a> {
+        let mut note = |row, printed: Result<()>| {
+            if let Err(error) = printed {
+                refused.push(Refusal { row, error });
+            }
+        };
+        let Some(texts) = view.texts() else {
+            let plain = view.print(rows, Value::write_text);
+            // No number or time holds one of these.
+            if [self.delimiter, self.quote].iter().all(|mark| b",;\t|\"'\xfe".contains(mark)) {
+                return plain;
+            }
+            return Printed::each(rows, 0, |row, out| match plain.get(row) {
+                [] => {}
+                text => note(row, self.field(text, text.len(), out)),
+            });
+        };
+        let stands_as_it_is = |row| {
+            let (text, length) = texts.get(row);
+            if view.is_null(row) { length == 0 } else { !is_blank(&text[..length]) }
+        };
+        if !texts.contain(|window| self.special(window)) && (0..rows).all(stands_as_it_is) {
+            return texts.into();
+        }
+        Printed::each(rows, texts.bytes() / 8 * 9 + 2 * rows, |row, out| {
+            if !view.is_null(row) {
+                let (text, length) = texts.get(row);
+                note(row, self.field(text, length, out));
+            }
         })
     }
 
@@ -127,18 +145,14 @@ impl Quoter {
         window.any_of([self.delimiter, self.quote, b'\n', b'\r'])
     }
 
-    /// Appends the first `length` bytes of `text`, and a delimiter.
+    /// Appends the first `length` bytes of `text`.
     #[inline(always)]
-    fn field(self, text: &[u8], length: usize, may_be_special: bool, out: &mut Vec<u8>) -> Result<()> {
-        // Unquoted, nothing would be NULL, and nothing but spaces could make a blank row.
-        let is_blank = text[..length].iter().all(|byte| matches!(byte, b' ' | b'\t' | 0x1a));
-        let is_special = may_be_special && Window::<2>::find(text, 0, length, |window| self.special(window)).is_some();
-        if is_blank || is_special {
-            self.quoted(text, length, is_special, out)?;
-        } else {
-            append_start(text, length, out);
+    fn field(self, text: &[u8], length: usize, out: &mut Vec<u8>) -> Result<()> {
+        let is_special = Window::<2>::find(text, 0, length, |window| self.special(window)).is_some();
+        if is_special || is_blank(&text[..length]) {
+            return self.quoted(text, length, is_special, out);
         }
-        out.push(self.delimiter);
+        append_start(text, length, out);
         Ok(())
     }
 
@@ -164,4 +178,10 @@ impl Quoter {
         out.push(self.quote);
         Ok(())
     }
+}
+
+/// Unquoted, nothing would be NULL, and nothing but spaces could make a blank row.
+#[inline(always)]
+fn is_blank(text: &[u8]) -> bool {
+    text.iter().all(|byte| matches!(byte, b' ' | b'\t' | 0x1a))
 }

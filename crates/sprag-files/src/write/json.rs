@@ -6,7 +6,6 @@ use sprag_core::document::RowsAsJson;
 use sprag_core::settings::JobPath;
 use sprag_core::{Prepared, RecordBatch, Result, SchemaRef};
 
-use super::print_rows;
 use super::sink::Envelope;
 
 /// Writes JSON Lines: an object for each row, or each document as it is.
@@ -51,19 +50,6 @@ impl JsonWriter {
     }
 }
 
-fn objects<const B: usize, const A: usize>(
-    path: &JobPath,
-    envelope: Envelope,
-    before: &'static [u8; B],
-    after: &'static [u8; A],
-) -> Prepared {
-    envelope.around(path, move |batch: &RecordBatch, refused| {
-        let objects = RowsAsJson::new(batch)?;
-        Ok(print_rows(batch.num_rows(), refused, |row, out| {
-            out.extend_from_slice(before);
-            objects.write(row, out);
-            out.extend_from_slice(after);
-            Ok(())
-        }))
-    })
+fn objects(path: &JobPath, envelope: Envelope, before: &'static [u8], after: &'static [u8]) -> Prepared {
+    envelope.around(path, move |batch: &RecordBatch, _| Ok(RowsAsJson::new(batch)?.all(before, after)))
 }

@@ -52,7 +52,7 @@ fn f8_no_buffer_edge_doubles_a_row() {
             for workers in 1..=4 {
                 // The buffer is no larger than the record limit.
                 let (input, collected) = (reader("csv", &path, json!({"max_record_bytes": size})), Collect::default());
-                let job = Job::new(&format!("f8-{}-{size}-{workers}", end.len()));
+                let job = Job::new(format!("f8-{}-{size}-{workers}", end.len()));
                 let job = job.step(Step::chunks("read", input, collected.clone()));
                 let report = harness.run_with(&job, &RunOptions::default().workers(workers));
                 assert_eq!((collected.lines(), report.steps[0].metrics.counts.read), (expected.clone(), 200));
