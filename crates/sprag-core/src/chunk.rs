@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Place, Result, Rows};
+use crate::{Error, Place, Result, Rows, Stage};
 
 /// Where a source record came from, and what it held.
 #[derive(Clone, Debug, Default)]
@@ -160,6 +160,35 @@ impl<T: Rows> Chunk<T> {
             return Err(miscounted("changed the number of rows"));
         }
         Ok(Chunk { rows, records, filtered, rejected, origins })
+    }
+
+    /// Joins the chunks of blocks that follow each other. Each comes with its block's number of records.
+    pub fn concat(parts: Vec<(Self, usize)>) -> Result<Self> {
+        let (mut rows, mut records, mut filtered, mut rejected, mut origins) = (vec![], vec![], vec![], vec![], vec![]);
+        let mut first = 0;
+        for (part, read) in parts {
+            rows.push(part.rows);
+            records.extend(part.records.iter().map(|record| first + record));
+            filtered.extend(part.filtered.iter().map(|record| first + record));
+            rejected.extend(part.rejected.into_iter().map(|(record, error)| (first + record, error)));
+            origins.push((first, part.origins));
+            first += read as u32;
+        }
+        let origins = move |record| {
+            let (first, part) = &origins[origins.partition_point(|(first, _)| *first <= record) - 1];
+            part.origin(record - first)
+        };
+        Ok(Self { rows: T::concat(rows)?, records, filtered, rejected, origins: Box::new(origins) })
+    }
+
+    /// Notes `stage` on the errors of all rejected records that have none.
+    pub fn note_stage(&mut self, stage: Stage) {
+        self.rejected.iter_mut().for_each(|(_, error)| error.note_stage(stage));
+    }
+
+    /// The rejected records' indexes with their errors, in source order. Cheaper than [`rejects`](Self::rejects).
+    pub fn errors(&self) -> &[(u32, Error)] {
+        &self.rejected
     }
 
     /// The number of records rejected so far.

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::column::Scalar;
-use crate::{Error, Result};
+use crate::{Error, JobContext, Result, Stage, StepContext, Supervisor};
 
 /// A job's parameters by name, with defaults filled in.
 pub type Params = BTreeMap<String, Scalar>;
@@ -70,7 +70,7 @@ pub struct StepKey {
     pub identity: String,
     /// The step's name, of at most 200 bytes.
     pub step: String,
-    /// The partition; 0 in a step that has none.
+    /// 0 for the step as a whole; partition N, counted from 0, is N + 1.
     pub partition: u32,
 }
 
@@ -129,19 +129,44 @@ pub struct Context {
     pub key: StepKey,
     /// What the instance fixed at its first start.
     pub run: Run,
-    /// The job's parameters.
+    /// The job's parameters, the partition's, and earlier steps' results as `steps.NAME.read` and so on.
     pub params: Arc<Params>,
     /// The number of threads that decode, transform and encode.
     pub workers: usize,
     /// Set when the job is asked to stop.
     pub stop: Stop,
+    /// The job, as this step, partition or parallel flow sees it.
+    pub job: Arc<JobContext>,
+    /// The step or partition.
+    pub step: Arc<StepContext>,
+    #[doc(hidden)]
+    pub supervisor: Option<Arc<dyn Supervisor>>,
     shared: Arc<Mutex<Shared>>,
 }
 
 impl Context {
     /// A context for a run that starts now, with one worker.
     pub fn new(key: StepKey, params: Arc<Params>) -> Self {
-        Self { key, run: Run::start(), params, workers: 1, stop: Stop::default(), shared: Arc::default() }
+        let (job, step, shared) = Default::default();
+        Self { key, run: Run::start(), params, workers: 1, stop: Stop::default(), job, step, supervisor: None, shared }
+    }
+
+    /// The same context with nothing [`shared`](Self::shared) yet, so that a new attempt makes new connections.
+    #[must_use]
+    pub fn for_new_attempt(&self) -> Self {
+        Self { shared: Arc::default(), ..self.clone() }
+    }
+
+    /// Makes a call, and repeats it after errors that the step retries with no rollback.
+    pub fn repeating<T>(&self, stage: Stage, mut call: impl FnMut() -> Result<T>) -> Result<T> {
+        let mut failures = 0;
+        loop {
+            failures += 1;
+            match (call(), &self.supervisor) {
+                (Err(error), Some(supervisor)) => supervisor.repeat(error.during(stage), failures)?,
+                (result, _) => return result,
+            }
+        }
     }
 
     /// The attempt's one value of this type and name, made on first use.

@@ -19,6 +19,17 @@ pub enum ErrorKind {
     BadJob,
 }
 
+/// The part of a chunk step in which an error arose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Reading or decoding.
+    Read,
+    /// A transform or processor.
+    Process,
+    /// Encoding, writing or committing.
+    Write,
+}
+
 /// Where an error arose: in a job file, in an input file, or at a key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
@@ -91,6 +102,8 @@ struct Details {
     cause: String,
     cure: Option<String>,
     place: Place,
+    classes: Vec<String>,
+    stage: Option<Stage>,
 }
 
 impl Error {
@@ -98,7 +111,7 @@ impl Error {
     #[cold]
     pub fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
         let cause = cause.to_string();
-        Self(Box::new(Details { kind, cause, cure: None, place: Place::default() }))
+        Self(Box::new(Details { kind, cause, cure: None, place: Place::default(), classes: Vec::new(), stage: None }))
     }
 
     /// See [`ErrorKind::BadRecord`].
@@ -161,6 +174,43 @@ impl Error {
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
+    }
+
+    /// Adds a class of your own, for a step's `include` and `exclude` lists. Add the narrowest first.
+    #[must_use]
+    pub fn with_class(mut self, class: impl Into<String>) -> Self {
+        self.0.classes.push(class.into());
+        self
+    }
+
+    /// Notes the stage in which it arose, unless an earlier one is noted.
+    #[must_use]
+    pub fn during(mut self, stage: Stage) -> Self {
+        self.note_stage(stage);
+        self
+    }
+
+    pub(crate) fn note_stage(&mut self, stage: Stage) {
+        self.0.stage.get_or_insert(stage);
+    }
+
+    /// The stage in which it arose.
+    pub fn stage(&self) -> Option<Stage> {
+        self.0.stage
+    }
+
+    /// Its classes, from the narrowest to the widest: your own; `bad_record.read`, `.process` or
+    /// `.write` and then `bad_record`, or `passing`; and `any`. A plain fatal error has none.
+    pub fn classes(&self) -> impl Iterator<Item = &str> {
+        let built_in: &[&str] = match (self.0.kind, self.0.stage) {
+            (ErrorKind::BadRecord, Some(Stage::Read)) => &["bad_record.read", "bad_record", "any"],
+            (ErrorKind::BadRecord, Some(Stage::Process)) => &["bad_record.process", "bad_record", "any"],
+            (ErrorKind::BadRecord, _) => &["bad_record.write", "bad_record", "any"],
+            (ErrorKind::Passing, _) => &["passing", "any"],
+            _ if self.0.classes.is_empty() => &[],
+            _ => &["any"],
+        };
+        self.0.classes.iter().map(String::as_str).chain(built_in.iter().copied())
     }
 
     /// What happens next.

@@ -8,14 +8,18 @@
 mod chunk;
 pub mod column;
 mod context;
+mod control;
 pub mod crash;
 pub mod document;
 mod error;
 mod halving;
+mod listener;
 mod reader;
+mod record;
 mod registry;
 mod rows;
 pub mod runtime;
+mod scopes;
 pub mod secrets;
 pub mod settings;
 mod store;
@@ -29,11 +33,17 @@ pub use arrow::record_batch::RecordBatch;
 
 pub use chunk::{Chunk, Counts, Numbered, Origin, Origins, Refusal, Reject};
 pub use context::{Context, Endpoint, Params, Run, State, StepKey, Stop, from_state, to_state};
-pub use error::{Classify, Error, ErrorKind, Place, Result, did_you_mean};
+pub use control::{CheckpointPolicy, Decider, Partitioner};
+pub use error::{Classify, Error, ErrorKind, Place, Result, Stage, did_you_mean};
 pub use halving::write_sifting;
+pub use listener::{ItemListener, Listener, PartitionListener};
 pub use reader::{Block, Reader, Resume, Source};
+pub use record::{Metrics, OutputCount, Skips, Status, StepExecution};
 pub use registry::{Component, Registry, Role};
 pub use rows::Rows;
+pub use scopes::{JobContext, Scope, StepContext};
+#[doc(hidden)]
+pub use scopes::{Supervisor, mark_thread_as_reading_ahead};
 pub use store::{CheckpointStore, Claim, Fence, Stored};
 pub use task::{Progress, Task};
 pub use transform::{Bound, Transform, Transformed};

@@ -5,52 +5,66 @@ use std::collections::BTreeMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 
-use crate::settings::Node;
-use crate::{Error, Reader, Result, Task, Transform, Writer, did_you_mean};
+use crate::settings::{Content, Node};
+use crate::{
+    CheckpointPolicy, Decider, ItemListener, Listener, PartitionListener, Partitioner, Reader, Result, Task, Transform,
+    Writer, did_you_mean,
+};
 
 /// A type whose fields are a component's settings. It yields the parser and the JSON Schema.
-pub trait Component: DeserializeOwned + JsonSchema {}
+pub trait Component: DeserializeOwned + JsonSchema + 'static {}
 
-impl<C: DeserializeOwned + JsonSchema> Component for C {}
+impl<C: DeserializeOwned + JsonSchema + 'static> Component for C {}
+
+type Build<X> = dyn Fn(&Node) -> Result<Box<X>> + Send + Sync;
 
 struct Entry<X: ?Sized> {
-    build: fn(&Node) -> Result<Box<X>>,
+    build: Box<Build<X>>,
     schema: fn(&mut SchemaGenerator) -> Schema,
 }
 
-/// The components that can play one role in a step.
+/// The components that can play one role in a job.
 pub struct Role<X: ?Sized> {
     noun: &'static str,
     entries: BTreeMap<String, Entry<X>>,
 }
 
 impl<X: ?Sized> Role<X> {
-    fn new(noun: &'static str) -> Self {
+    /// A role with no components yet. `noun` names it in messages.
+    pub fn new(noun: &'static str) -> Self {
         Self { noun, entries: BTreeMap::new() }
     }
 
-    fn add<C: Component>(&mut self, name: &str, build: fn(&Node) -> Result<Box<X>>) {
+    /// Registers a component that `make` builds from the settings `C`. A later one of the same name replaces it.
+    pub fn add<C: Component>(&mut self, name: &str, make: impl Fn(C) -> Result<Box<X>> + Send + Sync + 'static) {
+        let build = Box::new(move |node: &Node| make(node.read()?).map_err(|error| error.at(node.place())));
         self.entries.insert(name.to_owned(), Entry { build, schema: SchemaGenerator::subschema_for::<C> });
     }
 
-    /// Builds the component that a one-key map names, as in `csv: {path: in.csv}`.
-    pub fn build(&self, choice: &Node) -> Result<Box<X>> {
-        let (name, settings) = choice.choice(self.noun, self.entries.keys())?;
-        let text: String = name.read()?;
-        let entry = self.entries.get(&text).ok_or_else(|| {
-            Error::bad_job(format!("unknown {} `{text}`", self.noun))
-                .with_cure(did_you_mean(&text, self.entries.keys()))
-                .at(name.place())
-        })?;
-        (entry.build)(settings)
+    /// The names of its components.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
     }
 
-    /// The JSON Schema of that one-key map.
+    /// Builds the component that a one-key map names, as in `csv: {path: in.csv}`, or a bare name.
+    pub fn build(&self, choice: &Node) -> Result<Box<X>> {
+        let empty = Node { content: Content::Map(Vec::new()), place: choice.place.clone() };
+        let (name, settings) = match &choice.content {
+            Content::Plain(_) | Content::Quoted(_) if !choice.is_null() => (choice, &empty),
+            _ => choice.choice(self.noun, self.names())?,
+        };
+        let text = name.text()?;
+        let unknown =
+            || name.error(format!("unknown {} `{text}`", self.noun)).with_cure(did_you_mean(&text, self.names()));
+        (self.entries.get(&*text).ok_or_else(unknown)?.build)(settings)
+    }
+
+    /// The JSON Schema of that choice.
     pub fn schema(&self, generator: &mut SchemaGenerator) -> Schema {
         let choices: serde_json::Map<_, _> =
             self.entries.iter().map(|(name, entry)| (name.clone(), (entry.schema)(generator).into())).collect();
         schemars::json_schema!({
-            "type": "object",
+            "type": ["object", "string"],
             "properties": choices,
             "additionalProperties": false,
             "minProperties": 1,
@@ -59,51 +73,39 @@ impl<X: ?Sized> Role<X> {
     }
 }
 
-/// Every component that job files can name. Built-in ones come through the same door as a user's.
-pub struct Registry {
-    /// What `read:` can name.
-    pub readers: Role<dyn Reader>,
-    /// What `transform:` can name.
-    pub transforms: Role<dyn Transform>,
-    /// What `write:` can name.
-    pub writers: Role<dyn Writer>,
-    /// What `task:` can name.
-    pub tasks: Role<dyn Task>,
-}
+macro_rules! registry {
+    ($($role:ident, $register:ident: $contract:ident, $noun:literal;)*) => {
+        /// Every component that job files can name. Built-in ones come through the same door as a user's.
+        pub struct Registry {$(
+            #[doc = concat!("Each ", $noun, " by name.")]
+            pub $role: Role<dyn $contract>,
+        )*}
 
-impl Default for Registry {
-    fn default() -> Self {
-        Self {
-            readers: Role::new("reader"),
-            transforms: Role::new("transform"),
-            writers: Role::new("writer"),
-            tasks: Role::new("task"),
+        impl Default for Registry {
+            fn default() -> Self {
+                Self { $($role: Role::new($noun)),* }
+            }
         }
-    }
+
+        impl Registry {$(
+            #[doc = concat!("Registers a type whose fields are its settings as the ", $noun, " `name`.")]
+            pub fn $register<C: Component + $contract>(&mut self, name: &str) -> &mut Self {
+                self.$role.add(name, |component: C| Ok(Box::new(component)));
+                self
+            }
+        )*}
+    };
 }
 
-impl Registry {
-    /// Registers a reader. A later one of the same name replaces it.
-    pub fn reader<C: Component + Reader>(&mut self, name: &str) -> &mut Self {
-        self.readers.add::<C>(name, |node| Ok(Box::new(node.read::<C>()?)));
-        self
-    }
-
-    /// Registers a transform.
-    pub fn transform<C: Component + Transform>(&mut self, name: &str) -> &mut Self {
-        self.transforms.add::<C>(name, |node| Ok(Box::new(node.read::<C>()?)));
-        self
-    }
-
-    /// Registers a writer.
-    pub fn writer<C: Component + Writer>(&mut self, name: &str) -> &mut Self {
-        self.writers.add::<C>(name, |node| Ok(Box::new(node.read::<C>()?)));
-        self
-    }
-
-    /// Registers a task.
-    pub fn task<C: Component + Task>(&mut self, name: &str) -> &mut Self {
-        self.tasks.add::<C>(name, |node| Ok(Box::new(node.read::<C>()?)));
-        self
-    }
+registry! {
+    readers, reader: Reader, "reader";
+    transforms, transform: Transform, "transform";
+    writers, writer: Writer, "writer";
+    tasks, task: Task, "task";
+    deciders, decider: Decider, "decider";
+    partitioners, partitioner: Partitioner, "partitioner";
+    checkpoint_policies, checkpoint_policy: CheckpointPolicy, "checkpoint policy";
+    listeners, listener: Listener, "listener";
+    item_listeners, item_listener: ItemListener, "item listener";
+    partition_listeners, partition_listener: PartitionListener, "partition listener";
 }

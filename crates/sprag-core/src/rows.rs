@@ -20,6 +20,9 @@ pub trait Rows: Send + Sized + 'static {
     /// Keeps the rows whose flag is set. There is one flag per row.
     fn retain_flagged(&mut self, keep: &[bool]) -> Result<()>;
 
+    /// One run of rows from several, of which there is at least one.
+    fn concat(parts: Vec<Self>) -> Result<Self>;
+
     /// The columns as `name type`, so that a resume can tell whether they changed.
     fn columns(shape: &Self::Shape) -> Vec<String>;
 
@@ -43,6 +46,10 @@ impl Rows for RecordBatch {
         let mask = arrow::buffer::BooleanBuffer::collect_bool(keep.len(), |row| keep[row]);
         *self = filter_record_batch(self, &BooleanArray::new(mask, None))?;
         Ok(())
+    }
+
+    fn concat(parts: Vec<Self>) -> Result<Self> {
+        Ok(arrow::compute::concat_batches(parts[0].schema_ref(), &parts)?)
     }
 
     fn columns(shape: &SchemaRef) -> Vec<String> {
@@ -79,6 +86,10 @@ impl<T: Send + 'static> Rows for Vec<T> {
         let mut flags = keep.iter();
         self.retain(|_| flags.next().is_some_and(|keep| *keep));
         Ok(())
+    }
+
+    fn concat(parts: Vec<Self>) -> Result<Self> {
+        Ok(parts.into_iter().flatten().collect())
     }
 
     fn columns((): &()) -> Vec<String> {

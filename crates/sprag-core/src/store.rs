@@ -57,6 +57,11 @@ pub trait CheckpointStore: Send {
     fn settle(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// Names the transaction. Outputs whose stores give the same name share it, and one store serves them all.
+    fn transaction(&self) -> Option<String> {
+        None
+    }
 }
 
 impl Error {

@@ -21,6 +21,9 @@ pub trait Task: Send + Sync + 'static {
     ///
     /// A transactional task leaves its transaction open: the engine commits it with the step's completion.
     fn run(&self, cx: &Context, progress: &mut dyn Progress) -> Result<Option<String>>;
+
+    /// Called from another thread if the job is asked to stop during `run`. A task that watches `cx.stop` needs none.
+    fn stop(&self) {}
 }
 
 impl Task for Box<dyn Task> {
@@ -38,6 +41,10 @@ impl Task for Box<dyn Task> {
 
     fn run(&self, cx: &Context, progress: &mut dyn Progress) -> Result<Option<String>> {
         (**self).run(cx, progress)
+    }
+
+    fn stop(&self) {
+        (**self).stop();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Block, Chunk, Context, Endpoint, Reader, RecordBatch, Result, Resume, Rows, Source};
+use crate::{Block, Chunk, Context, Endpoint, Reader, RecordBatch, Result, Resume, Rows, Source, Stage};
 
 /// A configured change to rows. It keeps no state between chunks, so workers apply it in any order.
 pub trait Transform<I: Rows = RecordBatch, O: Rows = I>: Send + Sync + 'static {
@@ -37,12 +37,18 @@ impl<I: Rows, O: Rows> Bound<I, O> {
 pub struct Transformed<I: Rows, O: Rows> {
     reader: Box<dyn Reader<I>>,
     transform: Box<dyn Transform<I, O>>,
+    stage: Stage,
 }
 
 impl<I: Rows, O: Rows> Transformed<I, O> {
     /// Applies `transform` to all that `reader` gives.
     pub fn new(reader: impl Reader<I>, transform: impl Transform<I, O>) -> Self {
-        Self { reader: Box::new(reader), transform: Box::new(transform) }
+        Self { reader: Box::new(reader), transform: Box::new(transform), stage: Stage::Process }
+    }
+
+    /// Like `new`, for a transform that listeners and metrics should see as part of reading.
+    pub fn decoding(reader: impl Reader<I>, transform: impl Transform<I, O>) -> Self {
+        Self { stage: Stage::Read, ..Self::new(reader, transform) }
     }
 }
 
@@ -58,8 +64,30 @@ impl<I: Rows, O: Rows> Reader<O> for Transformed<I, O> {
 
     fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source<O>>> {
         let source = self.reader.open(cx, resume)?;
-        let bound = self.transform.bind(cx, &source.shape())?;
+        let Bound { shape, apply } = self.transform.bind(cx, &source.shape())?;
+        let (cx, stage) = (cx.clone(), self.stage);
+        let bound = Bound::new(shape, move |chunk| cx.transforming(stage, chunk, &*apply));
         Ok(Box::new(TransformedSource { source, bound }))
+    }
+}
+
+impl Context {
+    /// Applies a transform so that listeners hear of it, and its errors are those of `stage`.
+    pub fn transforming<I: Rows, O: Rows>(
+        &self,
+        stage: Stage,
+        mut chunk: Chunk<I>,
+        apply: impl FnOnce(Chunk<I>) -> Result<Chunk<O>>,
+    ) -> Result<Chunk<O>> {
+        chunk.note_stage(Stage::Read);
+        if let Some(supervisor) =
+            self.supervisor.as_ref().filter(|_| stage == Stage::Process && chunk.rows().count() > 0)
+        {
+            supervisor.before_transform(chunk.rows())?;
+        }
+        let mut chunk = apply(chunk).map_err(|error| error.during(stage))?;
+        chunk.note_stage(stage);
+        Ok(chunk)
     }
 }
 

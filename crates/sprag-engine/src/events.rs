@@ -31,6 +31,8 @@ pub enum Event<'a> {
     },
     /// A step was completed by an earlier execution, and is passed over.
     StepKept(&'a StepExecution),
+    /// An element is passed over, as its condition does not hold.
+    NotWanted(&'a str),
     /// A step has claimed its checkpoint. The metrics are those that it resumes with.
     StepStarted(&'a StepExecution),
     /// A step has moved on. Sent some ten times a second.

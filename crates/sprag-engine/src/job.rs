@@ -1,37 +1,43 @@
 //! The job model, which job files and the Rust builder both make.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use sprag_core::{Context, Error, Result, StepKey};
+use sprag_core::column::Scalar;
+use sprag_core::{Context, Listener, Params, Result, Status, StepExecution, StepKey};
 
-use crate::{Param, Step};
-
-/// Checkpoint tables index a step's name.
-const MAX_NAME_BYTES: usize = 200;
+use crate::flow::{Kind, blame, walk};
+use crate::{Element, Param, Step};
 
 /// A job with its parameters: all that is needed to run it.
 #[derive(Clone)]
 pub struct Job {
     pub(crate) name: String,
     pub(crate) params: BTreeMap<String, Param>,
+    pub(crate) properties: BTreeMap<String, String>,
     pub(crate) repeatable: bool,
     pub(crate) restartable: bool,
     pub(crate) file: Option<PathBuf>,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) elements: Vec<Element>,
+    pub(crate) on_failure: Vec<Element>,
+    pub(crate) listeners: Vec<Arc<dyn Listener>>,
 }
 
 impl Job {
     /// A job with no steps yet.
     pub fn new(name: impl Into<String>) -> Self {
+        let (params, properties, elements, on_failure, listeners) = Default::default();
         Self {
             name: name.into(),
-            params: BTreeMap::new(),
+            params,
+            properties,
             repeatable: false,
             restartable: true,
             file: None,
-            steps: Vec::new(),
+            elements,
+            on_failure,
+            listeners,
         }
     }
 
@@ -44,6 +50,13 @@ impl Job {
     #[must_use]
     pub fn param(mut self, name: impl Into<String>, param: impl Into<Param>) -> Self {
         self.params.insert(name.into(), param.into());
+        self
+    }
+
+    /// Sets a property, which components find in `cx.job.properties`.
+    #[must_use]
+    pub fn property(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.properties.insert(name.into(), value.into());
         self
     }
 
@@ -65,10 +78,24 @@ impl Job {
         Self { file: Some(file.into()), ..self }
     }
 
-    /// Adds a step, to run after those added before.
+    /// Adds a step or any other element. By default it runs after the one added before it.
     #[must_use]
-    pub fn step(mut self, step: impl Into<Step>) -> Self {
-        self.steps.push(step.into());
+    pub fn step(mut self, element: impl Into<Element>) -> Self {
+        self.elements.push(element.into());
+        self
+    }
+
+    /// Adds a step that runs each time the job has failed, with the cause in the parameter `error`.
+    #[must_use]
+    pub fn on_failure(mut self, element: impl Into<Element>) -> Self {
+        self.on_failure.push(element.into());
+        self
+    }
+
+    /// Adds a listener for the job's beginning and end.
+    #[must_use]
+    pub fn listener(mut self, listener: Arc<dyn Listener>) -> Self {
+        self.listeners.push(listener);
         self
     }
 
@@ -76,32 +103,71 @@ impl Job {
         crate::params::identity(&self.name, &self.params)
     }
 
-    /// A context for one attempt at a step.
-    pub(crate) fn context(&self, step: &str) -> Context {
-        let key = StepKey { job: self.name.clone(), identity: self.identity(), step: step.to_owned(), partition: 0 };
-        Context::new(
-            key,
-            Arc::new(self.params.iter().map(|(name, param)| (name.clone(), param.value.clone())).collect()),
-        )
+    /// The steps of the job's own flow, at any depth, in the order written.
+    pub(crate) fn steps(&self) -> impl Iterator<Item = &Step> + Clone {
+        walk(&self.elements).into_iter().filter_map(Element::as_step)
+    }
+
+    /// The job's own context, as it is before any step has run.
+    pub(crate) fn context(&self) -> Context {
+        let key = StepKey { job: self.name.clone(), identity: self.identity(), ..StepKey::default() };
+        Context::new(key, Arc::new(self.values(&[])))
+    }
+
+    /// The parameters, and the results of each step's latest try as `steps.NAME.read` and so on.
+    pub(crate) fn values(&self, history: &[StepExecution]) -> Params {
+        let mut values: Params = self.params.iter().map(|(name, param)| (name.clone(), param.value.clone())).collect();
+        let latest: HashMap<&str, &StepExecution> = history
+            .iter()
+            .filter(|record| record.partition.is_none())
+            .map(|record| (record.name.as_str(), record))
+            .collect();
+        for step in self.steps() {
+            let record = latest.get(step.name.as_str());
+            // Its run's repository was lost, and nothing kept its counts.
+            if record.is_some_and(|record| record.status == Status::Completed && record.metrics.commits == 0) {
+                continue;
+            }
+            let counts = record.map(|record| record.metrics.counts).unwrap_or_default();
+            let number = |count: u64| Scalar::from(count.cast_signed());
+            let results = [
+                ("read", number(counts.read)),
+                ("written", number(counts.written)),
+                ("filtered", number(counts.filtered)),
+                ("rejected", number(counts.rejected)),
+                ("status", Scalar::text(&record.map(|record| record.status.to_string()).unwrap_or_default())),
+                ("exit_status", Scalar::text(record.and_then(|record| record.exit_status.as_deref()).unwrap_or(""))),
+            ];
+            values.extend(results.map(|(name, value)| (format!("steps.{}.{name}", step.name), value)));
+        }
+        values
     }
 
     /// Finds what is wrong with the job itself, without touching a file or a server.
     pub fn check(&self) -> Result<()> {
-        if self.steps.is_empty() {
-            return Err(Error::bad_job("the job has no steps").with_cure("add one"));
-        }
-        let mut names = HashSet::new();
-        for step in &self.steps {
-            let fault = |cause: &str, cure| Err(step.blame(Error::bad_job(cause).with_cure(cure)));
-            if step.name.is_empty() || step.name.len() > MAX_NAME_BYTES {
-                return fault("its name is empty or too long", format!("use 1 to {MAX_NAME_BYTES} bytes"));
+        crate::flow::check(&self.elements, &self.on_failure)?;
+        let cx = self.context();
+        let mut after_failure = cx.clone();
+        Arc::make_mut(&mut after_failure.params).entry("error".to_owned()).or_insert(Scalar::text(""));
+        for (elements, cx) in [(&self.elements, &cx), (&self.on_failure, &after_failure)] {
+            for element in walk(elements) {
+                let check = || {
+                    // Its value may depend on steps that have not run, so only its names and types are judged.
+                    let condition = element.when.as_ref().map(|(_, condition)| condition(cx)).transpose();
+                    condition.or_else(|error| {
+                        if error.kind() == sprag_core::ErrorKind::BadJob { Err(error) } else { Ok(None) }
+                    })?;
+                    element.as_step().map_or(Ok(()), |step| step.fit(cx).and_then(|(cx, work)| work.body.check(&cx)))
+                };
+                check().map_err(|error| blame(error, &element.name, &element.place))?;
             }
-            if !names.insert(&step.name) {
-                return fault("another step has this name", "rename one, as checkpoints go by name".to_owned());
-            }
-            let cx = self.context(&step.name);
-            step.body(&cx)?.check(&cx).map_err(|error| step.blame(error))?;
         }
         Ok(())
+    }
+}
+
+impl Element {
+    pub(crate) fn as_step(&self) -> Option<&Step> {
+        if let Kind::Step(step) = &self.kind { Some(step) } else { None }
     }
 }

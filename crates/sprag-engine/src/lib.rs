@@ -1,27 +1,30 @@
 //! Runs jobs: the job model, the parallel chunk pipeline, the commit protocol and the operator.
 
-mod attempt;
 mod chunk;
 mod commit;
 mod events;
-mod execution;
+mod flow;
 mod inspect;
 mod job;
 mod operator;
 mod params;
 mod policy;
+mod report;
+mod run;
 mod step;
-mod survey;
 mod task;
 
-pub use sprag_repository::{Execution, Instance, Metrics, OutputCount, Query, Repository, Status, StepExecution};
+pub use sprag_core::{Metrics, OutputCount, Status, StepExecution};
+pub use sprag_repository::{Execution, Instance, Query, Repository};
 
 pub use chunk::ChunkStep;
 pub use commit::CRASH_POINTS;
 pub use events::{Event, Start};
+pub use flow::{Action, Element, Routing};
 pub use inspect::StepCheck;
 pub use job::Job;
-pub use operator::{Operator, Outcome, Report, RunOptions};
+pub use operator::{Operator, RunOptions, RunningJob};
 pub use params::Param;
-pub use policy::{Commit, Rejects, Retry};
+pub use policy::{Classes, Commit, Rejects, Retry};
+pub use report::{Outcome, Report};
 pub use step::Step;

@@ -1,23 +1,28 @@
-//! Starting jobs, and saying how they ended.
+//! Starting and restarting jobs.
 
+use std::collections::HashMap;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::Poll;
 
-use serde::Serialize;
-use sprag_core::{Error, Result, Stop};
+use futures::FutureExt;
+use futures::channel::oneshot;
+use sprag_core::{Error, Result, Stop, did_you_mean};
 use sprag_repository::{Launch, Launched, NewExecution};
 
 use crate::events::Observer;
-use crate::execution::JobRun;
-use crate::inspect::off_the_runtime;
-use crate::{Event, Execution, Job, Repository, Start, Status, StepExecution};
+use crate::run::{JobRun, Ruling, off_the_runtime, thread};
+use crate::{Event, Job, Outcome, Query, Report, Repository};
 
-/// How to run a job this time. None of it changes what is written.
+/// How to run a job this time.
 #[derive(Clone, Default)]
 pub struct RunOptions {
     again: bool,
     workers: Option<usize>,
-    stop: Stop,
+    stop: Option<Stop>,
     observer: Option<Observer>,
+    rulings: HashMap<String, Ruling>,
+    restarts: Option<i64>,
 }
 
 impl RunOptions {
@@ -25,6 +30,14 @@ impl RunOptions {
     #[must_use]
     pub fn again(self, again: bool) -> Self {
         Self { again, ..self }
+    }
+
+    /// Resumes the instance of this execution, whatever the job's parameters are now.
+    ///
+    /// It must be its instance's latest, and stopped or failed.
+    #[must_use]
+    pub fn restart(self, execution: i64) -> Self {
+        Self { restarts: Some(execution), ..self }
     }
 
     /// Sets the number of threads that decode, transform and encode; by default one a core, up to 8.
@@ -36,7 +49,7 @@ impl RunOptions {
     /// Stops the job at a checkpoint once `stop` is requested.
     #[must_use]
     pub fn stop_on(self, stop: Stop) -> Self {
-        Self { stop, ..self }
+        Self { stop: Some(stop), ..self }
     }
 
     /// Tells `observer` what happens. It is called on the job's threads, and should be quick.
@@ -44,51 +57,19 @@ impl RunOptions {
     pub fn observe(self, observer: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self }
     }
-}
 
-/// What came of asking for a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// It ran to its end.
-    Completed,
-    /// It failed, and can be resumed.
-    Failed,
-    /// It stopped at a checkpoint, and can be resumed.
-    Stopped,
-    /// Nothing ran, as the instance was completed before.
-    AlreadyComplete,
-    /// Nothing ran, as another process is running the instance.
-    AlreadyRunning,
-}
+    /// Lets an at-most-once task that was cut off run again.
+    #[must_use]
+    pub fn redo(mut self, step: impl Into<String>) -> Self {
+        self.rulings.insert(step.into(), Ruling::Redo);
+        self
+    }
 
-/// An execution with its steps. As JSON it is what `sprag status --json` prints.
-#[derive(Clone, Debug, Serialize)]
-pub struct Report {
-    /// The execution.
-    #[serde(flatten)]
-    pub execution: Execution,
-    /// The latest try at each step so far, in this execution or an earlier one of its instance.
-    pub steps: Vec<StepExecution>,
-    /// What came of the request.
-    #[serde(skip)]
-    pub outcome: Outcome,
-    /// The error that failed it, with its full place, if it ran in this process.
-    #[serde(skip)]
-    pub error: Option<Error>,
-}
-
-impl Report {
-    /// The report itself if the job's work is done, now or before; otherwise the reason why not.
-    pub fn into_result(self) -> Result<Self> {
-        let id = self.execution.id;
-        match self.outcome {
-            Outcome::Completed | Outcome::AlreadyComplete => Ok(self),
-            Outcome::Failed => Err(self.error.unwrap_or_else(|| Error::fatal(format!("execution {id} failed")))),
-            Outcome::Stopped => {
-                Err(Error::fatal(format!("execution {id} was stopped")).with_cure("run the job again to resume"))
-            }
-            Outcome::AlreadyRunning => Err(Error::fatal(format!("the job is already running as execution {id}"))),
-        }
+    /// Takes an at-most-once task that was cut off for completed.
+    #[must_use]
+    pub fn assume_done(mut self, step: impl Into<String>) -> Self {
+        self.rulings.insert(step.into(), Ruling::AssumeDone);
+        self
     }
 }
 
@@ -102,7 +83,7 @@ impl Job {
 
     /// Like [`run`](Self::run), for async code. Dropping the future stops the job at a checkpoint.
     pub async fn run_async(&self) -> Result<Report> {
-        Operator::new(Repository::open_default()?).start(self, &RunOptions::default()).await?.into_result()
+        Operator::new(Repository::open_default()?).start(self, &RunOptions::default())?.await?.into_result()
     }
 }
 
@@ -123,68 +104,88 @@ impl Operator {
         &self.repository
     }
 
+    /// The state of any execution.
+    pub fn report(&self, execution: i64) -> Result<Report> {
+        Report::of(&self.repository, execution)
+    }
+
     /// Starts the job's instance, or resumes it if it is unfinished, and waits for its end.
     ///
     /// A job that ran and failed is a [`Report`] too; an error means that nothing was started.
     pub fn run(&self, job: &Job, options: &RunOptions) -> Result<Report> {
-        off_the_runtime(|| {
-            job.check()?;
-            let routes = job.steps.iter().map(|step| Ok(step.body(&job.context(&step.name))?.route().to_string()));
-            let routes = routes.collect::<Result<Vec<_>>>()?;
-            let launch = self.repository.launch(&NewExecution {
-                job: &job.name,
-                identity: &job.identity(),
-                params: &crate::params::masked(&job.params),
-                job_file: job.file.as_deref(),
-                again: options.again || job.repeatable,
-                restartable: job.restartable,
-                routes: &routes,
-            })?;
-            match launch {
-                Launch::Launched(launched) => self.execute(job, options, *launched),
-                Launch::AlreadyRunning(id) => Ok(Report { outcome: Outcome::AlreadyRunning, ..self.report(id)? }),
-                Launch::AlreadyComplete(id) => Ok(Report { outcome: Outcome::AlreadyComplete, ..self.report(id)? }),
+        self.start(job, options)?.wait()
+    }
+
+    /// Like [`run`](Self::run), but returns once the execution has its number.
+    pub fn start(&self, job: &Job, options: &RunOptions) -> Result<RunningJob> {
+        let (sender, ended) = oneshot::channel();
+        let stop = options.stop.clone().unwrap_or_default();
+        let (execution, outcome) = match off_the_runtime(|| self.launch(job, options))? {
+            Launch::AlreadyRunning(id) => (id, Outcome::AlreadyRunning),
+            Launch::AlreadyComplete(id) => (id, Outcome::AlreadyComplete),
+            Launch::Launched(launched) => {
+                let execution = launched.running.id();
+                let (operator, job, options) = (self.clone(), job.clone(), options.clone().stop_on(stop.clone()));
+                thread("job").spawn(move || drop(sender.send(operator.execute(job, options, *launched))))?;
+                return Ok(RunningJob { execution, ended, stop: Some(stop) });
             }
+        };
+        drop(sender.send(self.report(execution).map(|report| Report { outcome, ..report })));
+        Ok(RunningJob { execution, ended, stop: None })
+    }
+
+    fn launch(&self, job: &Job, options: &RunOptions) -> Result<Launch> {
+        job.check()?;
+        let names = || job.steps().filter(|step| step.at_most_once).map(|step| &step.name);
+        if let Some(step) = options.rulings.keys().find(|step| !names().any(|name| name == *step)) {
+            return Err(
+                Error::bad_job(format!("`{step}` is no at-most-once step")).with_cure(did_you_mean(step, names()))
+            );
+        }
+        let cx = job.context();
+        let routes =
+            job.steps().map(|step| Ok(step.fit(&cx)?.1.body.route().to_string())).collect::<Result<Vec<_>>>()?;
+        self.repository.launch(&NewExecution {
+            job: &job.name,
+            identity: &options
+                .restarts
+                .map_or_else(|| Ok(job.identity()), |execution| self.identity_of(job, execution))?,
+            params: &crate::params::masked(&job.params),
+            job_file: job.file.as_deref(),
+            again: options.restarts.is_none() && (options.again || job.repeatable),
+            restartable: job.restartable,
+            restarts: options.restarts,
+            routes: &routes,
         })
     }
 
-    /// Like [`run`](Self::run), on a thread of its own. Dropping the future stops the job at a checkpoint.
-    pub fn start(&self, job: &Job, options: &RunOptions) -> impl Future<Output = Result<Report>> + use<> {
-        struct StopOnDrop(Option<Stop>);
-
-        impl Drop for StopOnDrop {
-            fn drop(&mut self) {
-                self.0.iter().for_each(Stop::request);
-            }
-        }
-
-        let mut unfinished = StopOnDrop(Some(options.stop.clone()));
-        let (sender, ended) = futures::channel::oneshot::channel();
-        let (operator, job, options) = (self.clone(), job.clone(), options.clone());
-        std::thread::spawn(move || drop(sender.send(operator.run(&job, &options))));
-        async move {
-            let report = ended.await.map_err(Error::fatal);
-            let StopOnDrop(stop) = &mut unfinished;
-            *stop = None;
-            report?
-        }
+    fn identity_of(&self, job: &Job, execution: i64) -> Result<String> {
+        let instance = Some(self.repository.execution(execution)?.instance);
+        let instance = self.repository.instances(Query { job: Some(&job.name), instance, ..Query::default() })?.pop();
+        let other = || {
+            Error::bad_job(format!("execution {execution} is not of the job `{}`", job.name))
+                .with_cure("give the job its name back")
+        };
+        instance.map(|instance| instance.identity).ok_or_else(other)
     }
 
-    fn execute(&self, job: &Job, options: &RunOptions, launched: Launched) -> Result<Report> {
+    fn execute(&self, job: Job, options: RunOptions, launched: Launched) -> Result<Report> {
         let Launched { running, instance, previous } = launched;
         let id = running.id();
         let run = JobRun {
-            job: Arc::new(job.clone()),
+            job,
             repository: self.repository.clone(),
-            running: Arc::new(running),
+            running,
             instance,
             workers: options
                 .workers
                 .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8))),
-            stop: options.stop.clone(),
-            observer: options.observer.clone(),
+            stop: options.stop.unwrap_or_default(),
+            observer: options.observer,
+            rulings: options.rulings,
+            history: Default::default(),
         };
-        let ended = run.execute(previous.map_or(Start::New, |previous| Start::Resumes(previous.id)))?;
+        let ended = run.execute(previous.as_ref())?;
         let report = self.report(id)?;
         Ok(Report {
             outcome: if ended.was_complete { Outcome::AlreadyComplete } else { report.outcome },
@@ -192,23 +193,40 @@ impl Operator {
             ..report
         })
     }
+}
 
-    /// The state of any execution.
-    pub fn report(&self, execution: i64) -> Result<Report> {
-        let execution = self.repository.execution(execution)?;
-        let mut steps: Vec<StepExecution> = Vec::new();
-        for step in self.repository.steps_until(execution.id)? {
-            match steps.iter_mut().find(|earlier| earlier.name == step.name) {
-                Some(earlier) => *earlier = step,
-                None => steps.push(step),
-            }
-        }
-        let outcome = match execution.status {
-            Status::Completed => Outcome::Completed,
-            Status::Stopped => Outcome::Stopped,
-            Status::Failed | Status::Abandoned => Outcome::Failed,
-            Status::Starting | Status::Started | Status::Stopping => Outcome::AlreadyRunning,
-        };
-        Ok(Report { execution, steps, outcome, error: None })
+/// A job on threads of its own. Wait for it or await it; dropping it stops the job at a checkpoint.
+#[must_use = "dropping it stops the job"]
+pub struct RunningJob {
+    execution: i64,
+    ended: oneshot::Receiver<Result<Report>>,
+    stop: Option<Stop>,
+}
+
+impl RunningJob {
+    /// The execution's number.
+    pub fn execution(&self) -> i64 {
+        self.execution
+    }
+
+    /// Blocks until the job has ended.
+    pub fn wait(self) -> Result<Report> {
+        off_the_runtime(|| futures::executor::block_on(self))
+    }
+}
+
+impl Future for RunningJob {
+    type Output = Result<Report>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut std::task::Context<'_>) -> Poll<Self::Output> {
+        let report = std::task::ready!(self.ended.poll_unpin(cx));
+        self.stop = None;
+        Poll::Ready(report.unwrap_or_else(|_| Err(Error::fatal("the job's thread ended abnormally"))))
+    }
+}
+
+impl Drop for RunningJob {
+    fn drop(&mut self) {
+        self.stop.iter().for_each(Stop::request);
     }
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sprag_core::{Reject, Writer};
+use sprag_core::{Error, Reject, Writer};
 
 /// When a chunk step commits: at whichever limit comes first.
 ///
@@ -31,16 +31,29 @@ impl Default for Commit {
 }
 
 /// What a step does with bad records. By default the first one fails it.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Rejects {
     pub(crate) limit: u64,
+    pub(crate) classes: Classes,
     pub(crate) writer: Option<Arc<dyn Writer<Vec<Reject>>>>,
+}
+
+impl Default for Rejects {
+    fn default() -> Self {
+        Self::limit(0)
+    }
 }
 
 impl Rejects {
     /// Bears up to `limit` bad records over all attempts.
     pub fn limit(limit: u64) -> Self {
-        Self { limit, writer: None }
+        Self { limit, classes: Classes::of(["bad_record"]), writer: None }
+    }
+
+    /// Bears only bad records of these classes. Any other fails the step.
+    #[must_use]
+    pub fn classes(self, classes: Classes) -> Self {
+        Self { classes, ..self }
     }
 
     /// Keeps them in `writer`, under the step's checkpoint.
@@ -51,8 +64,14 @@ impl Rejects {
 }
 
 /// How a step rides out passing errors. The default waits about a minute in all.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Retry {
+    /// The errors that it tries again after; `passing` by default.
+    pub classes: Classes,
+    /// Those of them after which only the failed call of an item reader, processor or writer is repeated.
+    pub no_rollback: Classes,
+    /// How many times in all one execution of the step tries again; by default, any number.
+    pub total: Option<u64>,
     /// How many times in a row it tries again with no commit in between.
     pub limit: u32,
     /// The first wait. Each further one is twice as long.
@@ -63,7 +82,14 @@ pub struct Retry {
 
 impl Default for Retry {
     fn default() -> Self {
-        Self { limit: 16, delay: Duration::from_millis(100), max_delay: Duration::from_secs(5) }
+        Self {
+            classes: Classes::of(["passing"]),
+            no_rollback: Classes::default(),
+            total: None,
+            limit: 16,
+            delay: Duration::from_millis(100),
+            max_delay: Duration::from_secs(5),
+        }
     }
 }
 
@@ -71,5 +97,36 @@ impl Retry {
     /// The wait after `failures` errors in a row, or `None` if that is too many.
     pub(crate) fn wait(&self, failures: u32) -> Option<Duration> {
         (failures <= self.limit).then(|| self.delay.saturating_mul(1 << (failures - 1).min(20)).min(self.max_delay))
+    }
+}
+
+/// A set of errors, by the names of their [`classes`](Error::classes).
+///
+/// The narrowest class that is listed decides. One in both lists is excluded.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Classes {
+    /// The classes that are in the set.
+    pub include: Vec<String>,
+    /// Those that are not.
+    pub exclude: Vec<String>,
+}
+
+impl Classes {
+    /// The set of these classes.
+    pub fn of(include: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { include: include.into_iter().map(Into::into).collect(), exclude: Vec::new() }
+    }
+
+    /// The set without these classes.
+    #[must_use]
+    pub fn except(self, exclude: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { exclude: exclude.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Whether the error is in the set.
+    pub fn contains(&self, error: &Error) -> bool {
+        let lists = |list: &[String], class| list.iter().any(|listed| listed == class);
+        let mut listed = error.classes().filter(|class| lists(&self.include, *class) || lists(&self.exclude, *class));
+        listed.next().is_some_and(|class| !lists(&self.exclude, class))
     }
 }

@@ -1,21 +1,54 @@
 //! A step, whatever its work and whatever its rows carry.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sprag_core::{Context, Durability, Endpoint, Error, ErrorKind, Place, Reader, Result, Rows, Task, Writer};
+use sprag_core::column::Scalar;
+use sprag_core::{
+    Context, Durability, Endpoint, Error, ItemListener, Listener, Params, PartitionListener, Partitioner, Place,
+    Reader, Result, Rows, Task, Writer,
+};
 
-use crate::attempt::{Attempt, Ending};
+use crate::run::{Attempt, Ending};
 use crate::{ChunkStep, Retry};
 
-type MakeBody = dyn Fn(&Context) -> Result<Arc<dyn Body>> + Send + Sync;
+type Make<T> = Arc<dyn Fn(&Context) -> Result<T> + Send + Sync>;
+
+#[derive(Clone)]
+enum BodySource {
+    Ready(Arc<dyn Body>),
+    Deferred(Make<Step>),
+}
 
 /// One step of a job.
 #[derive(Clone)]
 pub struct Step {
     pub(crate) name: String,
-    make_body: Arc<MakeBody>,
-    pub(crate) retry: Retry,
     pub(crate) place: Place,
+    body: BodySource,
+    hooks: Hooks,
+    values: Option<Make<Params>>,
+    pub(crate) properties: BTreeMap<String, String>,
+    pub(crate) start_limit: u32,
+    pub(crate) reruns: bool,
+    pub(crate) at_most_once: bool,
+    pub(crate) partitioner: Option<Arc<dyn Partitioner>>,
+    pub(crate) threads: Option<usize>,
+}
+
+/// What surrounds a step's work.
+#[derive(Clone, Default)]
+pub(crate) struct Hooks {
+    pub retry: Retry,
+    pub listeners: Vec<Arc<dyn Listener>>,
+    pub item_listeners: Vec<Arc<dyn ItemListener>>,
+    pub partition_listeners: Vec<Arc<dyn PartitionListener>>,
+}
+
+/// A step's components, made for one execution of it or of one partition.
+pub(crate) struct Work {
+    pub body: Arc<dyn Body>,
+    pub hooks: Hooks,
 }
 
 impl Step {
@@ -26,49 +59,160 @@ impl Step {
 
     /// A step that runs a task.
     pub fn task(name: impl Into<String>, task: impl Task) -> Self {
-        Self::new(name.into(), crate::task::TaskStep(Box::new(task)))
+        Self::ready(name.into(), crate::task::TaskStep(Box::new(task)))
     }
 
-    pub(crate) fn new(name: String, body: impl Body) -> Self {
-        let body: Arc<dyn Body> = Arc::new(body);
-        Self::with_body(name, Arc::new(move |_| Ok(Arc::clone(&body))))
-    }
-
-    /// A step whose components are made when it runs, from what the instance has fixed by then.
+    /// A step whose components are made when it runs, and anew for each partition, from `cx.params`.
     ///
-    /// Only the work of the step that `make` returns counts, not its name or other settings.
-    pub fn deferred(name: impl Into<String>, make: impl Fn(&Context) -> Result<Step> + Send + Sync + 'static) -> Self {
-        Self::with_body(name.into(), Arc::new(move |cx| make(cx)?.body(cx)))
+    /// Of the step that `make` returns, the work, the retry policy and the listeners count.
+    pub fn deferred<S: Into<Self>>(
+        name: impl Into<String>,
+        make: impl Fn(&Context) -> Result<S> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(name.into(), BodySource::Deferred(Arc::new(move |cx| make(cx).map(Into::into))))
     }
 
-    fn with_body(name: String, make_body: Arc<MakeBody>) -> Self {
-        Self { name, make_body, retry: Retry::default(), place: Place::default() }
+    pub(crate) fn ready(name: String, body: impl Body) -> Self {
+        Self::new(name, BodySource::Ready(Arc::new(body)))
     }
 
-    pub(crate) fn body(&self, cx: &Context) -> Result<Arc<dyn Body>> {
-        (self.make_body)(cx).map_err(|error| self.blame(error))
+    fn new(name: String, body: BodySource) -> Self {
+        let (place, hooks, values, properties, start_limit, reruns, at_most_once, partitioner, threads) =
+            Default::default();
+        Self { name, place, body, hooks, values, properties, start_limit, reruns, at_most_once, partitioner, threads }
     }
 
-    /// Sets how it rides out passing errors.
+    /// Sets which errors it tries again after, and how.
     #[must_use]
-    pub fn retry(self, retry: Retry) -> Self {
-        Self { retry, ..self }
+    pub fn retry(mut self, retry: Retry) -> Self {
+        self.hooks.retry = retry;
+        self
     }
 
-    /// Notes where a job file defines it, for errors that have no better place.
+    /// Fails the job rather than start the step more than `limit` times in one instance. 0 is no limit.
     #[must_use]
-    pub fn at(self, place: Place) -> Self {
-        Self { place, ..self }
+    pub fn start_limit(self, limit: u32) -> Self {
+        Self { start_limit: limit, ..self }
+    }
+
+    /// Makes a resumed job run the step again from its start, although it was completed.
+    #[must_use]
+    pub fn reruns(self, reruns: bool) -> Self {
+        Self { reruns, ..self }
+    }
+
+    /// For a task: once it has begun, only an operator may run it again or declare it done.
+    #[must_use]
+    pub fn at_most_once(self, at_most_once: bool) -> Self {
+        Self { at_most_once, ..self }
+    }
+
+    /// Runs the step once for each partition, each with its own checkpoint and its number in the
+    /// parameter `partition`. Use it on a [`deferred`](Self::deferred) step.
+    #[must_use]
+    pub fn partitioned(self, partitioner: impl Partitioner) -> Self {
+        Self { partitioner: Some(Arc::new(partitioner)), ..self }
+    }
+
+    /// Sets how many partitions run at once; by default, as many as the job has workers.
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads.max(1)), ..self }
+    }
+
+    /// Gives the step further parameters, worked out when its turn comes.
+    #[must_use]
+    pub fn values(self, values: impl Fn(&Context) -> Result<Params> + Send + Sync + 'static) -> Self {
+        Self { values: Some(Arc::new(values)), ..self }
+    }
+
+    /// Sets a property, which components find in `cx.step.properties`.
+    #[must_use]
+    pub fn property(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.properties.insert(name.into(), value.into());
+        self
+    }
+
+    /// Adds a listener for the step, its chunks, skips and retries.
+    #[must_use]
+    pub fn listener(mut self, listener: Arc<dyn Listener>) -> Self {
+        self.hooks.listeners.push(listener);
+        self
+    }
+
+    /// Adds a listener for every record, which puts the step in lockstep.
+    #[must_use]
+    pub fn item_listener(mut self, listener: Arc<dyn ItemListener>) -> Self {
+        self.hooks.item_listeners.push(listener);
+        self
+    }
+
+    /// Adds a collector, analyzer or reducer for its partitions.
+    #[must_use]
+    pub fn partition_listener(mut self, listener: Arc<dyn PartitionListener>) -> Self {
+        self.hooks.partition_listeners.push(listener);
+        self
+    }
+
+    /// The step's context, from the job's, and its components. A partitioned step gets its example partition's.
+    pub(crate) fn fit(&self, job: &Context) -> Result<(Context, Work)> {
+        let example = self.partitioner.as_ref().map(|partitioner| partitioner.example(job)).transpose()?;
+        self.fit_partition(job, example.as_ref().map(|example| (0, example)), 0)
+    }
+
+    pub(crate) fn fit_partition(
+        &self,
+        job: &Context,
+        partition: Option<(u32, &Params)>,
+        key: u32,
+    ) -> Result<(Context, Work)> {
+        let mut cx = job.for_new_attempt();
+        (cx.key.step, cx.key.partition) = (self.name.clone(), key);
+        if let Some((number, params)) = partition {
+            add_params(
+                &mut cx,
+                params.clone().into_iter().chain([("partition".to_owned(), Scalar::from(i64::from(number)))]),
+            )?;
+        }
+        if let Some(values) = &self.values {
+            let values = values(&cx)?;
+            add_params(&mut cx, values)?;
+        }
+        let work = self.work(&cx)?;
+        Ok((cx, work))
+    }
+
+    fn work(&self, cx: &Context) -> Result<Work> {
+        match &self.body {
+            BodySource::Ready(body) => Ok(Work { body: Arc::clone(body), hooks: self.hooks.clone() }),
+            BodySource::Deferred(make) => {
+                let Work { body, mut hooks } = make(cx)?.work(cx)?;
+                hooks.listeners.extend(self.hooks.listeners.iter().cloned());
+                hooks.item_listeners.extend(self.hooks.item_listeners.iter().cloned());
+                hooks.partition_listeners.extend(self.hooks.partition_listeners.iter().cloned());
+                if self.hooks.retry != Retry::default() {
+                    hooks.retry = self.hooks.retry.clone();
+                }
+                Ok(Work { body, hooks })
+            }
+        }
     }
 
     pub(crate) fn blame(&self, error: Error) -> Error {
-        match error.kind() {
-            ErrorKind::BadJob if *error.place() == Place::default() => {
-                error.about(format_args!("step `{}`", self.name)).at(self.place.clone())
-            }
-            _ => error,
+        crate::flow::blame(error, &self.name, &self.place)
+    }
+}
+
+fn add_params(cx: &mut Context, more: impl IntoIterator<Item = (String, Scalar)>) -> Result<()> {
+    for (name, value) in more {
+        if Arc::make_mut(&mut cx.params).insert(name.clone(), value).is_some() {
+            return Err(Error::bad_job(format!(
+                "`{name}` names both a parameter and a value of the step or partition"
+            ))
+            .with_cure("rename one"));
         }
     }
+    Ok(())
 }
 
 /// A step's source and targets.
@@ -99,5 +243,5 @@ pub(crate) trait Body: Send + Sync + 'static {
     fn rehearse(&self, cx: &Context, rows: usize) -> Result<Vec<u8>>;
 
     /// Works from the attempt's checkpoint to the end, or to a stop.
-    fn run(&self, attempt: &mut Attempt<'_>) -> Result<Ending>;
+    fn run(&self, attempt: &mut Attempt<'_, '_>) -> Result<Ending>;
 }

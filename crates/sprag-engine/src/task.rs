@@ -1,9 +1,11 @@
 //! A task under the commit protocol.
 
-use sprag_core::{Context, Durability, Progress, Result, State, Task};
+use std::time::Duration;
 
-use crate::attempt::{Attempt, Ending};
+use sprag_core::{Context, Durability, Error, Progress, Result, State, Task};
+
 use crate::commit::{Checkpoint, Ledger, Phase};
+use crate::run::{Attempt, Ending, Ruling, polling};
 use crate::step::{Body, Route};
 
 pub(crate) struct TaskStep(pub Box<dyn Task>);
@@ -25,20 +27,47 @@ impl Body for TaskStep {
         Ok(Vec::new())
     }
 
-    fn run(&self, attempt: &mut Attempt<'_>) -> Result<Ending> {
-        attempt.monitor.may_have_written(&self.route())?;
-        let mut progress = Saver { draft: attempt.ledger.landed().clone(), ledger: attempt.ledger };
-        let outcome = self.0.run(&attempt.cx, &mut progress);
-        if attempt.cx.stop.is_requested() && outcome.is_err() {
-            return Ok(Ending::Stopped);
+    fn run(&self, attempt: &mut Attempt<'_, '_>) -> Result<Ending> {
+        attempt.may_have_written(&self.route())?;
+        let (cx, ruling) = (&attempt.cx, attempt.monitor.take_ruling());
+        let mut saver = Saver { cx, draft: attempt.ledger.landed().clone(), ledger: attempt.ledger };
+        if saver.draft.begun && ruling.is_none() {
+            let step = &cx.key.step;
+            return Err(Error::fatal(format!(
+                "step `{step}` runs at most once, and an earlier attempt began it and did not finish"
+            ))
+            .with_cure(format!(
+                "find out what it did, then run the same command with `--redo {step}` or `--assume-done {step}`"
+            )));
         }
-        progress.draft.exit_status = outcome?;
-        progress.draft.phase = Phase::Complete;
-        progress.commit().map(|()| Ending::Completed)
+        if !(saver.draft.begun && ruling == Some(Ruling::AssumeDone)) {
+            if attempt.monitor.step.at_most_once {
+                saver.draft.begun = true;
+                saver.commit()?;
+            }
+            let mut told = false;
+            let tell_to_stop = || {
+                if cx.stop.is_requested() && !std::mem::replace(&mut told, true) {
+                    self.0.stop();
+                }
+            };
+            let outcome = polling(Duration::from_millis(20), tell_to_stop, || self.0.run(cx, &mut saver));
+            attempt.watch.collect()?;
+            // It may have returned early for the stop, so its work cannot be taken for done.
+            if cx.stop.is_requested() {
+                return Ok(Ending::Stopped);
+            }
+            if let Some(exit_status) = outcome?.filter(|_| cx.step.exit_status().is_none()) {
+                cx.step.set_exit_status(exit_status);
+            }
+        }
+        saver.draft.phase = Phase::Complete;
+        saver.commit().map(|()| Ending::Completed)
     }
 }
 
 struct Saver<'a> {
+    cx: &'a Context,
     ledger: &'a mut Ledger,
     draft: Checkpoint,
 }
@@ -46,6 +75,7 @@ struct Saver<'a> {
 impl Saver<'_> {
     fn commit(&mut self) -> Result<()> {
         self.draft.metrics.commits += 1;
+        self.draft.note(self.cx)?;
         self.ledger.commit(&self.draft)?;
         self.ledger.settle()
     }

@@ -1,5 +1,6 @@
 //! Job files to the job model.
 
+mod components;
 mod yaml;
 
 use std::io::Read;
@@ -10,6 +11,8 @@ use sprag_core::settings::canonical_path;
 use sprag_core::{Error, ErrorKind, Place, Registry, Result};
 use sprag_engine::Job;
 
+use components::add_listener;
+pub use components::register;
 pub use yaml::schema;
 
 /// Far above any job that people write; data belongs in a file of its own.
@@ -17,9 +20,17 @@ const MAX_BYTES: u64 = 4 << 20;
 
 /// Reads a job file and gives it its parameters, as `name` and `value` from the command line.
 pub fn load(path: &Path, arguments: &[(String, String)], registry: &Arc<Registry>) -> Result<Job> {
+    parse(path, Some(arguments), registry)
+}
+
+/// Reads only a job file's flow, for [`Job::graph`]. It needs no parameter and no component.
+pub fn outline(path: &Path) -> Result<Job> {
+    parse(path, None, &Arc::default())
+}
+
+fn parse(path: &Path, arguments: Option<&[(String, String)]>, registry: &Arc<Registry>) -> Result<Job> {
     let path = canonical_path(path);
-    let job = yaml::load(&path, &read_text(&path)?, arguments, registry)?;
-    Ok(job.from_file(path))
+    Ok(yaml::load(&path, &read_text(&path)?, arguments, registry)?.from_file(path))
 }
 
 /// The text of a job file: UTF-8, or UTF-16 with a byte-order mark.

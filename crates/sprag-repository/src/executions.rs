@@ -26,6 +26,8 @@ pub struct NewExecution<'a> {
     pub again: bool,
     /// An unfinished instance may be resumed.
     pub restartable: bool,
+    /// The execution that this one must follow directly, if the request is a restart.
+    pub restarts: Option<i64>,
     /// The source and targets of each step.
     pub routes: &'a [String],
 }
@@ -69,6 +71,17 @@ impl Repository {
             );
             let latest = connection.first(&latest, [new.identity], execution)?;
             let previous = match latest {
+                Some(latest) if new.restarts.is_some_and(|id| id != latest.id) => {
+                    return Err(Error::bad_job(format!(
+                        "only the latest execution can be restarted, and that is {}",
+                        latest.id
+                    ))
+                    .with_cure(format!("see `sprag status {}`", latest.id)));
+                }
+                Some(latest) if new.restarts.is_some() && latest.status == Status::Abandoned => {
+                    return Err(Error::bad_job(format!("execution {} is abandoned", latest.id))
+                        .with_cure("`sprag run` starts afresh"));
+                }
                 Some(latest) if latest.status.is_running() => return Ok(Launch::AlreadyRunning(latest.id)),
                 Some(latest) if latest.status == Status::Completed && !new.again => {
                     return Ok(Launch::AlreadyComplete(latest.id));

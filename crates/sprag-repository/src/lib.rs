@@ -14,11 +14,11 @@ use std::sync::Arc;
 
 use etcetera::BaseStrategy;
 use sprag_core::settings::Url;
-use sprag_core::{Error, Result};
+use sprag_core::{Error, Result, Status, StepExecution};
 
 pub use executions::{Launch, Launched, NewExecution, Running};
 pub use history::Query;
-pub use records::{Execution, Instance, Metrics, OutputCount, Status, StepExecution};
+pub use records::{Execution, Instance};
 
 /// An open repository. Clones share one connection.
 #[derive(Clone)]

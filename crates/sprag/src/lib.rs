@@ -9,8 +9,9 @@ pub mod cli;
 mod typed;
 
 pub use sprag_core::{
-    Classify, Context, Counts, Error, ErrorKind, Guarantee, Place, RecordBatch, Registry, Result, Stop, arrow, column,
-    settings,
+    CheckpointPolicy, Classify, Context, Counts, Decider, Endpoint, Error, ErrorKind, Guarantee, ItemListener,
+    Listener, Params, PartitionListener, Partitioner, Place, Progress, RecordBatch, Registry, Reject, Result, Stage,
+    State, Stop, Task, arrow, column, settings,
 };
 pub use sprag_engine::*;
 pub use typed::*;
@@ -28,11 +29,15 @@ pub use sprag_jobfile as jobfile;
 pub use sprag_mongodb as mongodb;
 #[cfg(feature = "sqlite")]
 pub use sprag_sql as sql;
+pub use sprag_tasks as tasks;
 
 /// A registry of every component that is built in. Add your own to it.
 pub fn registry() -> Registry {
     let mut registry = Registry::default();
     files::register(&mut registry);
+    tasks::register(&mut registry);
+    #[cfg(feature = "jobfile")]
+    jobfile::register(&mut registry);
     #[cfg(feature = "expr")]
     expr::register(&mut registry);
     #[cfg(feature = "sqlite")]

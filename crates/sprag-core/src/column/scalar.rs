@@ -51,3 +51,35 @@ impl fmt::Display for Scalar {
         self.value().fmt(f)
     }
 }
+
+/// Stored as its type and its text form, which is exact.
+impl serde::Serialize for Scalar {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.ty.to_string(), (self.value() != Value::Null).then(|| self.to_string())).serialize(serializer)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Scalar {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (ty, text) = <(Type, Option<String>)>::deserialize(deserializer)?;
+        Self::new(ty, text.as_deref().map_or(Value::Null, Value::Text)).map_err(serde::de::Error::custom)
+    }
+}
+
+impl PartialEq for Scalar {
+    fn eq(&self, other: &Self) -> bool {
+        self.ty == other.ty && self.value() == other.value()
+    }
+}
+
+impl From<i64> for Scalar {
+    fn from(number: i64) -> Self {
+        Self { ty: Type::BigInt, array: std::sync::Arc::new(arrow::array::Int64Array::from(vec![number])) }
+    }
+}
+
+impl From<&str> for Scalar {
+    fn from(text: &str) -> Self {
+        Self::text(text)
+    }
+}

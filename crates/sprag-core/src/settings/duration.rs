@@ -22,7 +22,8 @@ impl std::str::FromStr for Duration {
 
     fn from_str(text: &str) -> Result<Self> {
         humantime::parse_duration(text).map(Self).map_err(|_| {
-            Error::bad_job(format!("`{text}` is no length of time")).with_cure("write it like 500ms, 10s, 5m, 2h or 30d")
+            Error::bad_job(format!("`{text}` is no length of time"))
+                .with_cure("write it like 500ms, 10s, 5m, 2h or 30d")
         })
     }
 }

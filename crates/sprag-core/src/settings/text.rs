@@ -22,21 +22,27 @@ impl Code {
     /// Takes a setting as code. Use it where only the other settings say that one is code.
     pub fn from_node(node: &Node) -> crate::Result<Self> {
         let text = match &node.content {
-            Content::Substituted(_) => {
-                return Err(node
-                    .error("`${...}` cannot be used in SQL, CQL or an expression")
-                    .with_cure("write the parameter as `:name`, without quotes; it is then bound as a value"));
-            }
+            Content::Substituted(_) => return Err(substitution().at(node.place())),
             Content::Plain(text) if text.eq_ignore_ascii_case("null") => text.clone(),
             _ => node.text()?.into_owned(),
         };
         Ok(Self { text, place: node.place() })
     }
 
+    /// Fails if the text holds `${`, for code that was read before any substitution.
+    pub fn refuse_substitution(&self) -> crate::Result<()> {
+        if self.text.contains("${") { Err(substitution().at(self.place.clone())) } else { Ok(()) }
+    }
+
     /// A bad-job error at this code.
     pub fn error(&self, cause: impl fmt::Display) -> Error {
         Error::bad_job(cause).at(self.place.clone())
     }
+}
+
+fn substitution() -> Error {
+    Error::bad_job("`${...}` cannot be used in SQL, CQL or an expression")
+        .with_cure("write the parameter as `:name`, without quotes; it is then bound as a value")
 }
 
 impl<S: Into<String>> From<S> for Code {

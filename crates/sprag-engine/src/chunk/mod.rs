@@ -1,5 +1,6 @@
 //! Steps that move records in checkpointed chunks.
 
+mod lockstep;
 mod piece;
 mod pipeline;
 mod resume;
@@ -8,13 +9,13 @@ mod run;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use sprag_core::{Context, Durability, Error, Payload, Prepared, Reader, Result, Resume, Rows, Writer};
+use sprag_core::{CheckpointPolicy, Context, Durability, Error, Prepared, Reader, Result, Resume, Rows, Writer};
 
-pub(crate) use piece::{Piece, judge};
+pub(crate) use piece::Piece;
 
-use crate::attempt::{Attempt, Ending};
+use crate::run::{Attempt, Ending, Verdict};
 use crate::step::{Body, Route};
-use crate::{Commit, Rejects, Step};
+use crate::{Commit, Element, Rejects, Step};
 
 /// A chunk step under construction. It turns into a [`Step`] where one is wanted.
 pub struct ChunkStep<T: Rows> {
@@ -22,12 +23,22 @@ pub struct ChunkStep<T: Rows> {
     reader: Box<dyn Reader<T>>,
     pub(crate) writers: Vec<Box<dyn Writer<T>>>,
     commit: Commit,
+    policy: Option<Box<dyn CheckpointPolicy>>,
+    lockstep: bool,
     pub(crate) rejects: Rejects,
 }
 
 impl<T: Rows> ChunkStep<T> {
     pub(crate) fn new(name: String, reader: Box<dyn Reader<T>>, writer: Box<dyn Writer<T>>) -> Self {
-        Self { name, reader, writers: vec![writer], commit: Commit::default(), rejects: Rejects::default() }
+        Self {
+            name,
+            reader,
+            writers: vec![writer],
+            commit: Commit::default(),
+            policy: None,
+            lockstep: false,
+            rejects: Rejects::default(),
+        }
     }
 
     /// Adds a further output, under the same checkpoint.
@@ -43,6 +54,20 @@ impl<T: Rows> ChunkStep<T> {
         Self { commit, ..self }
     }
 
+    /// Lets `policy` decide when it commits, which puts the step in lockstep.
+    #[must_use]
+    pub fn checkpoint_policy(self, policy: Box<dyn CheckpointPolicy>) -> Self {
+        Self { policy: Some(policy), ..self }
+    }
+
+    /// Reads and processes one record at a time on one thread, and writes each chunk in one call.
+    ///
+    /// It is slow, but readers and processors may then use the step's user data.
+    #[must_use]
+    pub fn lockstep(self, lockstep: bool) -> Self {
+        Self { lockstep, ..self }
+    }
+
     /// Sets what it does with bad records.
     #[must_use]
     pub fn rejects(self, rejects: Rejects) -> Self {
@@ -56,7 +81,13 @@ impl<T: Rows> ChunkStep<T> {
 
 impl<T: Rows> From<ChunkStep<T>> for Step {
     fn from(step: ChunkStep<T>) -> Self {
-        Self::new(step.name.clone(), step)
+        Self::ready(step.name.clone(), step)
+    }
+}
+
+impl<T: Rows> From<ChunkStep<T>> for Element {
+    fn from(step: ChunkStep<T>) -> Self {
+        Step::from(step).into()
     }
 }
 
@@ -93,30 +124,31 @@ impl<T: Rows> Body for ChunkStep<T> {
     fn rehearse(&self, cx: &Context, rows: usize) -> Result<Vec<u8>> {
         let mut source = self.reader.open(cx, Resume::default())?;
         let outputs = self.prepare(cx, &source.shape())?;
-        let mut read = 0;
-        let mut rejected = 0;
-        // A block that is filtered away whole would show nothing.
-        while let Some(block) = if rows > 0 { source.read(rows.max(read as usize))? } else { None } {
+        let (mut parts, mut read, mut found, mut rejected) = (Vec::new(), 0, 0, 0);
+        while found < rows
+            && let Some(block) = source.read((rows - found).max(read as usize / 2))?
+        {
             let mut piece = Piece::decode(block, read)?;
-            let keep: Vec<bool> = (0..piece.chunk.rows().count()).map(|row| row < rows).collect();
+            let keep: Vec<bool> = (found..found + piece.chunk.rows().count()).map(|row| row < rows).collect();
             piece.chunk.filter(&keep)?;
-            let payloads = piece.take_payloads(&outputs, false)?;
-            judge(&self.rejects, rejected, &[&piece]).map_err(|(error, _)| error)?;
-            if piece.chunk.rows().count() > 0 {
-                let shown = outputs.iter().zip(payloads).filter_map(|(output, payload)| {
-                    (payload.bytes() > 0)
-                        .then(|| output.preview(payload))
-                        .flatten()
-                        .or_else(|| piece.chunk.rows().show())
-                });
-                return Ok(shown.flatten().collect());
+            piece.take_payloads(&outputs, false)?;
+            if let Verdict::Unbearable(error, _) = self.rejects.judge(rejected, &[&piece]) {
+                return Err(error);
             }
             (read, rejected) = (piece.end(), rejected + piece.chunk.reject_count() as u64);
+            found += piece.chunk.rows().count();
+            parts.extend((parts.is_empty() || piece.chunk.rows().count() > 0).then_some(piece));
         }
-        Ok(Vec::new())
+        let Some(mut piece) = Piece::join(parts)? else { return Ok(Vec::new()) };
+        let payloads = piece.take_payloads(&outputs, false)?;
+        let shown = outputs
+            .iter()
+            .zip(payloads)
+            .filter_map(|(output, payload)| output.preview(payload).or_else(|| piece.chunk.rows().show()));
+        Ok(shown.flatten().collect())
     }
 
-    fn run(&self, attempt: &mut Attempt<'_>) -> Result<Ending> {
+    fn run(&self, attempt: &mut Attempt<'_, '_>) -> Result<Ending> {
         run::run(self, attempt)
     }
 }

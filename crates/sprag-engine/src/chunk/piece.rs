@@ -1,13 +1,11 @@
 //! A block after the workers are done with it.
 
-use sprag_core::{AnyPayload, Batch, Block, Chunk, Error, ErrorKind, Payload, Prepared, Reject, Result, Rows, State};
-
-use crate::Rejects;
+use sprag_core::{AnyPayload, Batch, Block, Chunk, Payload, Prepared, Refusal, Result, Rows, Stage, State};
 
 pub(crate) struct Piece<T> {
     pub chunk: Chunk<T>,
     /// How many source records the step read before it.
-    first_record: u64,
+    pub first_record: u64,
     pub records: usize,
     pub position: Option<State>,
     pub comments: u64,
@@ -21,7 +19,8 @@ pub(crate) struct Piece<T> {
 impl<T: Rows> Piece<T> {
     pub fn decode(block: Block<T>, first_record: u64) -> Result<Self> {
         let Block { records, bytes, position, comments, progress, decode } = block;
-        let chunk = decode()?;
+        let mut chunk = decode().map_err(|error| error.during(Stage::Read))?;
+        chunk.note_stage(Stage::Read);
         let weight = bytes + chunk.rows().bytes();
         Ok(Self { chunk, first_record, records, position, comments, progress, weight, payloads: None })
     }
@@ -33,6 +32,17 @@ impl<T: Rows> Piece<T> {
         piece.weight += payloads.iter().map(Payload::bytes).sum::<usize>();
         piece.keep_payloads(payloads);
         Ok(piece)
+    }
+
+    /// One piece from several that follow each other and are not encoded yet.
+    pub fn join(parts: Vec<Self>) -> Result<Option<Self>> {
+        let (Some(first), Some(last)) = (parts.first(), parts.last()) else { return Ok(None) };
+        let (first_record, records) = (first.first_record, parts.iter().map(|part| part.records).sum());
+        let (position, progress) = (last.position.clone(), last.progress);
+        let (comments, weight) =
+            (parts.iter().map(|part| part.comments).sum(), parts.iter().map(|part| part.weight).sum());
+        let chunk = Chunk::concat(parts.into_iter().map(|part| (part.chunk, part.records)).collect())?;
+        Ok(Some(Self { chunk, first_record, records, position, comments, progress, weight, payloads: None }))
     }
 
     /// How many source records the step has read after it.
@@ -56,29 +66,17 @@ impl<T: Rows> Piece<T> {
             if refused.is_empty() {
                 return Ok(payloads);
             }
-            self.chunk.reject(refused)?;
+            self.refuse(refused)?;
         }
+    }
+
+    /// Rejects the records of rows that an output will not take.
+    pub fn refuse(&mut self, refusals: Vec<Refusal>) -> Result<()> {
+        self.payloads = None;
+        self.chunk.reject(refusals).map(|()| self.chunk.note_stage(Stage::Write))
     }
 
     pub fn keep_payloads(&mut self, payloads: Vec<AnyPayload>) {
         self.payloads = Some(payloads);
     }
-}
-
-/// Decides whether a step that has rejected `before` records can bear those of `pieces` too.
-///
-/// If not, gives the error that ends it, and the rejects up to and including the one too many.
-pub(crate) fn judge<T: Rows>(policy: &Rejects, before: u64, pieces: &[&Piece<T>]) -> Result<(), (Error, Vec<Reject>)> {
-    let room = usize::try_from(policy.limit.saturating_sub(before)).unwrap_or(usize::MAX);
-    if pieces.iter().map(|piece| piece.chunk.reject_count()).sum::<usize>() <= room {
-        return Ok(());
-    }
-    let seen: Vec<Reject> = pieces.iter().flat_map(|piece| piece.chunk.rejects()).take(room + 1).collect();
-    let error = seen[room].error.clone();
-    let way_on = match (policy.limit, &policy.writer) {
-        (0, None) => "to set bad records aside instead, give the step `rejects:` with a `limit`".to_owned(),
-        (limit, _) => format!("this is one bad record more than the step's limit of {limit}, which can be raised"),
-    };
-    let cure = format!("{}; {way_on}", error.cure().unwrap_or("mend the record and run the same command again"));
-    Err((error.with_kind(ErrorKind::Fatal).with_cure(cure), seen))
 }

@@ -11,7 +11,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use sprag_core::{Block, Error, Prepared, Result, Rows, Source};
 
 use super::Piece;
-use crate::attempt::contain_panic;
+use crate::run::{contain_panic, thread};
 
 /// How far the workers may run ahead of the writing, for each of them.
 const BYTES_AHEAD_PER_WORKER: usize = 4 << 20;
@@ -66,7 +66,8 @@ impl<T: Rows> Pipeline<T> {
         for number in 0..workers {
             let shared = (Arc::clone(&feed), Arc::clone(&pipeline.budget), Arc::clone(outputs));
             let alive: Sender<()> = alive.clone();
-            std::thread::Builder::new().name(format!("sprag-worker-{number}")).spawn(move || {
+            thread(&format!("worker-{number}")).spawn(move || {
+                sprag_core::mark_thread_as_reading_ahead();
                 work(&shared.0, &shared.1, &shared.2);
                 drop((shared, alive));
             })?;

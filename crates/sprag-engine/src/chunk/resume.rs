@@ -34,8 +34,9 @@ pub(super) fn fresh_start<T: Rows>(
             .with_cure("undo it by hand, `sprag abandon` the execution, and give the reader a unique `key`"));
         }
     }
-    let mut fresh = Checkpoint::new(stored.run.clone());
+    let mut fresh = Checkpoint::new(stored.run.clone(), stored.round);
     fresh.source = source;
+    fresh.user_data = stored.user_data.clone().filter(|_| !stored.has_begun());
     fresh.outputs = vec![None; targets.len()];
     fresh.metrics.outputs = targets.into_iter().map(|target| OutputCount { target, rows: 0 }).collect();
     Ok(Some(fresh))

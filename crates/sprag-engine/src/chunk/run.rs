@@ -4,17 +4,18 @@ use std::time::{Duration, Instant};
 
 use sprag_core::{ErrorKind, Result, Resume, Rows};
 
+use super::lockstep;
 use super::pipeline::{Next, Pipeline};
 use super::resume::{fresh_start, require_same};
-use crate::attempt::{Attempt, Ending};
 use crate::commit::{Committer, Phase, publish};
+use crate::run::{Attempt, Ending};
 use crate::step::Body;
 use crate::{ChunkStep, Commit};
 
 /// How long a step with nothing to write waits before it looks for a stop.
 const TICK: Duration = Duration::from_millis(25);
 
-pub(super) fn run<T: Rows>(step: &ChunkStep<T>, attempt: &mut Attempt<'_>) -> Result<Ending> {
+pub(super) fn run<T: Rows>(step: &ChunkStep<T>, attempt: &mut Attempt<'_, '_>) -> Result<Ending> {
     let guarantees = attempt.guarantees.clone();
     let fresh = fresh_start(step, &guarantees, attempt.ledger.landed())?;
     let start = fresh.as_ref().unwrap_or(attempt.ledger.landed());
@@ -23,7 +24,7 @@ pub(super) fn run<T: Rows>(step: &ChunkStep<T>, attempt: &mut Attempt<'_>) -> Re
     }
     let read = start.metrics.counts.read;
     let sent = start.window.as_ref().and_then(|window| window.position.as_ref());
-    let source = step.reader.open(&attempt.cx, Resume { position: start.position.as_ref(), sent })?;
+    let mut source = step.reader.open(&attempt.cx, Resume { position: start.position.as_ref(), sent })?;
     let shape = source.shape();
     match fresh {
         Some(mut fresh) => {
@@ -33,24 +34,27 @@ pub(super) fn run<T: Rows>(step: &ChunkStep<T>, attempt: &mut Attempt<'_>) -> Re
         None => require_same("set of columns", &attempt.ledger.landed().columns, &T::columns(&shape))?,
     }
     let outputs = step.prepare(&attempt.cx, &shape)?;
-    attempt.monitor.may_have_written(&step.route())?;
+    attempt.may_have_written(&step.route())?;
 
-    let workers = attempt.cx.workers;
-    let mut committer = Committer::open(step, &outputs, &guarantees, attempt)?;
-    let mut pipeline = Pipeline::start(source, &outputs, read, step.commit.rows, workers)?;
-    let ending = pump(&mut pipeline, &mut committer, step.commit, read);
-    let Attempt { cx, ledger, .. } = &mut *committer.attempt;
-    if ending.is_err() {
-        // Commits in flight are whole, and the report should count them.
-        let _ = ledger.settle();
-    }
+    let in_lockstep = step.lockstep || step.policy.is_some() || attempt.watch.watches_items();
+    let mut committer = Committer::open(step, &outputs, &guarantees, attempt, in_lockstep)?;
+    let ending = if in_lockstep {
+        lockstep::pump(step, &mut *source, &mut committer, read)
+    } else {
+        let mut pipeline = Pipeline::start(source, &outputs, read, step.commit.rows, committer.attempt.cx.workers)?;
+        pump(&mut pipeline, &mut committer, step.commit, read)
+    };
+    let Attempt { cx, ledger, watch, .. } = &mut *committer.attempt;
+    // Commits in flight are whole, and the report should count them.
+    let ending = ending.inspect_err(|_| drop(ledger.settle()))?;
     // The sinks stay open, and keep their locks, until this is done.
-    ending.and_then(|ending| publish(step, cx, ledger).map(|()| ending))
+    publish(step, cx, ledger)?;
+    watch.collect().map(|()| ending)
 }
 
 fn pump<T: Rows>(
     pipeline: &mut Pipeline<T>,
-    committer: &mut Committer<'_, '_, T>,
+    committer: &mut Committer<'_, '_, '_, T>,
     policy: Commit,
     start: u64,
 ) -> Result<Ending> {
@@ -73,6 +77,7 @@ fn pump<T: Rows>(
                     committer.commit(false)?;
                 }
                 committer.settle()?;
+                committer.attempt.watch.enter_chunk()?;
                 return Err(error);
             }
         }
@@ -84,7 +89,6 @@ fn pump<T: Rows>(
         if stopping {
             return committer.settle().map(|()| Ending::Stopped);
         }
-        let Attempt { monitor, ledger, .. } = &mut *committer.attempt;
-        monitor.progress(ledger.landed(), read, fraction)?;
+        committer.attempt.monitor.progress(committer.attempt.ledger.landed(), read, fraction)?;
     }
 }

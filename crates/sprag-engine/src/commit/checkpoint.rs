@@ -1,7 +1,7 @@
 //! The stored form of a step's progress.
 
 use serde::{Deserialize, Serialize};
-use sprag_core::{Error, Result, Run, State};
+use sprag_core::{Context, Error, Result, Run, State};
 
 use crate::Metrics;
 
@@ -31,12 +31,14 @@ pub(crate) struct Window {
 pub(crate) struct Checkpoint {
     version: u32,
     pub run: Run,
+    /// How often the step was completed before in this run.
+    pub round: u32,
     pub phase: Phase,
     /// The source's endpoint. Those of the targets are in `metrics.outputs`.
     pub source: String,
     /// The columns that go to the targets.
     pub columns: Vec<String>,
-    /// The source's position and fingerprint, or a task's state.
+    /// The source's position and fingerprint, a task's state, or a partitioned step's plan.
     pub position: Option<State>,
     pub metrics: Metrics,
     /// Each output's state, in the order of `metrics.outputs`.
@@ -44,14 +46,18 @@ pub(crate) struct Checkpoint {
     /// The endpoint and state of the rejects file.
     pub rejects: Option<(String, State)>,
     pub window: Option<Window>,
+    /// An at-most-once task has started.
+    pub begun: bool,
     pub exit_status: Option<String>,
+    pub user_data: Option<State>,
 }
 
 impl Checkpoint {
-    pub fn new(run: Run) -> Self {
+    pub fn new(run: Run, round: u32) -> Self {
         Self {
             version: VERSION,
             run,
+            round,
             phase: Phase::Open,
             source: String::new(),
             columns: Vec::new(),
@@ -60,8 +66,23 @@ impl Checkpoint {
             outputs: Vec::new(),
             rejects: None,
             window: None,
+            begun: false,
             exit_status: None,
+            user_data: None,
         }
+    }
+
+    /// Takes in what the step's components have set.
+    pub fn note(&mut self, cx: &Context) -> Result<()> {
+        (self.exit_status, self.user_data) = (cx.step.exit_status(), cx.step.user_data()?);
+        Ok(())
+    }
+
+    /// The run as components see it. Ids that they derive from it must differ from round to round.
+    pub fn run_of_round(&self) -> Run {
+        let salted =
+            || format!("{:032x}", xxhash_rust::xxh3::xxh3_128_with_seed(self.run.id.as_bytes(), self.round.into()));
+        Run { id: if self.round == 0 { self.run.id.clone() } else { salted() }, started: self.run.started }
     }
 
     /// `None` for a checkpoint that was claimed and never committed.

@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
-use sprag_core::{Error, Guarantee, Prepared, Result, Rows};
+use sprag_core::{Counts, Error, Guarantee, Metrics, Prepared, Result, Rows};
 
 use super::targets::Written;
 use super::{Phase, Targets};
 use crate::ChunkStep;
-use crate::attempt::Attempt;
 use crate::chunk::Piece;
+use crate::run::Attempt;
 
 /// How much is held for a possible replay before a step commits early.
 const HELD_BYTES: usize = 8 << 20;
@@ -25,11 +25,12 @@ enum Entry<T> {
 }
 
 /// Takes pieces and commit points in source order, and gets each into the targets exactly once.
-pub(crate) struct Committer<'a, 'r, T: Rows> {
+pub(crate) struct Committer<'a, 'b, 'r, T: Rows> {
     step: &'a ChunkStep<T>,
     outputs: &'a [Prepared<T>],
     guarantees: &'a [Guarantee],
-    pub attempt: &'a mut Attempt<'r>,
+    pub attempt: &'a mut Attempt<'b, 'r>,
+    in_lockstep: bool,
     /// `None` while the step recovers.
     targets: Option<Targets<'a, T>>,
     /// What follows the last commit that is known to have landed.
@@ -43,32 +44,45 @@ pub(crate) struct Committer<'a, 'r, T: Rows> {
     commits: u64,
     /// The count of records read after the latest piece.
     read: u64,
+    /// That count when the partition's collectors last ran.
+    collected: u64,
 }
 
-impl<'a, 'r, T: Rows> Committer<'a, 'r, T> {
+impl<'a, 'b, 'r, T: Rows> Committer<'a, 'b, 'r, T> {
     pub fn open(
         step: &'a ChunkStep<T>,
         outputs: &'a [Prepared<T>],
         guarantees: &'a [Guarantee],
-        attempt: &'a mut Attempt<'r>,
+        attempt: &'a mut Attempt<'b, 'r>,
+        in_lockstep: bool,
     ) -> Result<Self> {
-        let start = attempt.ledger.landed();
-        let targets = Some(Targets::open(step, &attempt.cx, outputs, guarantees, start)?);
-        let (commits, read) = (start.metrics.commits, start.metrics.counts.read);
-        let log = VecDeque::new();
-        Ok(Self {
+        let Metrics { commits, counts: Counts { read, .. }, .. } = attempt.ledger.landed().metrics;
+        let (targets, log, applied, forgotten, held) = Default::default();
+        let mut committer = Self {
             step,
             outputs,
             guarantees,
             attempt,
+            in_lockstep,
             targets,
             log,
-            applied: 0,
-            forgotten: false,
-            held: 0,
+            applied,
+            forgotten,
+            held,
             commits,
             read,
-        })
+            collected: read,
+        };
+        committer.open_targets()?;
+        Ok(committer)
+    }
+
+    fn open_targets(&mut self) -> Result<()> {
+        if self.targets.is_none() {
+            let Attempt { cx, watch, ledger, .. } = &*self.attempt;
+            self.targets = Some(Targets::open(self.step, cx, watch, self.outputs, self.guarantees, ledger.landed())?);
+        }
+        Ok(())
     }
 
     fn sends_windows(&self) -> bool {
@@ -80,14 +94,21 @@ impl<'a, 'r, T: Rows> Committer<'a, 'r, T> {
         self.held >= HELD_BYTES && (!may_forget || self.sends_windows())
     }
 
+    /// Fails if the step cannot bear the bad records of these pieces, which follow those pushed.
+    pub fn admit(&mut self, pieces: &[&Piece<T>]) -> Result<()> {
+        let waiting = self.log.range(self.applied..).filter_map(|entry| match entry {
+            Entry::Piece(piece) => Some(&**piece),
+            _ => None,
+        });
+        let pieces: Vec<_> = waiting.chain(pieces.iter().copied()).collect();
+        self.targets.as_mut().map_or(Ok(()), |targets| targets.admit(&pieces))
+    }
+
     pub fn push(&mut self, piece: Box<Piece<T>>) -> Result<()> {
+        self.attempt.watch.enter_chunk()?;
         // A bad record that ends the step must not get into a window, or mending it would be refused.
-        if let Some(targets) = self.targets.as_mut().filter(|_| piece.chunk.reject_count() > 0) {
-            let waiting = self.log.range(self.applied..).filter_map(|entry| match entry {
-                Entry::Piece(piece) => Some(&**piece),
-                _ => None,
-            });
-            targets.admit(&waiting.chain([&*piece]).collect::<Vec<_>>())?;
+        if piece.chunk.reject_count() > 0 {
+            self.admit(&[&piece])?;
         }
         // Files neither refuse records nor fail in passing, so there is nothing to hold for.
         let only_files = self.guarantees.iter().all(|guarantee| *guarantee == Guarantee::Rewinds);
@@ -114,7 +135,12 @@ impl<'a, 'r, T: Rows> Committer<'a, 'r, T> {
         self.commits += 1;
         self.held = 0;
         self.log.push_back(Entry::Commit { number: self.commits, last });
-        self.drain()
+        self.drain()?;
+        if std::mem::replace(&mut self.collected, self.read) < self.read {
+            self.attempt.watch.collect()
+        } else {
+            Ok(())
+        }
     }
 
     /// Waits until every commit so far has landed.
@@ -131,7 +157,9 @@ impl<'a, 'r, T: Rows> Committer<'a, 'r, T> {
         while self.applied < self.log.len() {
             match self.apply_next() {
                 Ok(Written::Whole) => self.applied += 1,
-                Ok(Written::NeedsRollback) => self.roll_back()?,
+                Ok(Written::NeedsRollback) => {
+                    self.roll_back(Error::bad_record("an output refused a record that another had taken"))?
+                }
                 Err(error) => self.recover(error)?,
             }
             self.release();
@@ -140,12 +168,11 @@ impl<'a, 'r, T: Rows> Committer<'a, 'r, T> {
     }
 
     fn apply_next(&mut self) -> Result<Written> {
-        let Attempt { ledger, monitor, cx, .. } = &mut *self.attempt;
-        let targets = match &mut self.targets {
-            Some(targets) => targets,
-            closed => closed.insert(Targets::open(self.step, cx, self.outputs, self.guarantees, ledger.landed())?),
-        };
-        let careful = monitor.is_careful(targets.draft.metrics.counts.read);
+        self.open_targets()?;
+        let Attempt { ledger, watch, .. } = &mut *self.attempt;
+        let targets = self.targets.as_mut().ok_or_else(|| Error::fatal("the targets are not open"))?;
+        watch.enter_chunk()?;
+        let careful = watch.is_careful(targets.draft.metrics.counts.read);
         match &mut self.log[self.applied] {
             Entry::Piece(piece) => return targets.write(piece, careful),
             Entry::Window => {
@@ -156,7 +183,7 @@ impl<'a, 'r, T: Rows> Committer<'a, 'r, T> {
                 targets.announce(pieces, ledger)?;
             }
             Entry::Commit { last, .. } => {
-                let careful = monitor.is_careful(ledger.landed().metrics.counts.read);
+                let careful = watch.is_careful(ledger.landed().metrics.counts.read);
                 targets.commit(ledger, *last)?;
                 if *last || careful || self.forgotten {
                     ledger.settle()?;
@@ -171,7 +198,6 @@ impl<'a, 'r, T: Rows> Committer<'a, 'r, T> {
     fn release(&mut self) {
         let landed = self.attempt.ledger.landed().metrics.commits;
         let has_landed = |entry: &Entry<T>| matches!(entry, Entry::Commit { number, .. } if *number <= landed);
-        // The log ends in the open commit's pieces, which would make a search from the back long.
         while let Some(end) = self.log.iter().position(|entry| matches!(entry, Entry::Commit { .. })) {
             if !has_landed(&self.log[end]) {
                 break;
@@ -184,23 +210,25 @@ impl<'a, 'r, T: Rows> Committer<'a, 'r, T> {
     /// Prepares a careful replay, or gives the error back if it is final or the step has to read again.
     fn recover(&mut self, error: Error) -> Result<()> {
         let landed = self.attempt.ledger.landed().metrics.counts.read;
-        self.attempt.monitor.forgive_write(error, landed, self.read)?;
-        self.roll_back()
+        self.attempt.watch.forgive_write(error.clone(), landed, self.read)?;
+        self.roll_back(error)
     }
 
-    fn roll_back(&mut self) -> Result<()> {
+    fn roll_back(&mut self, cause: Error) -> Result<()> {
         self.targets = None;
-        if self.forgotten {
-            return Err(self.attempt.monitor.read_again(self.read));
+        let Attempt { cx, ledger, watch, .. } = &mut *self.attempt;
+        // In lockstep, readers and processors may have changed the user data that is about to be undone.
+        if self.forgotten || self.in_lockstep {
+            return Err(watch.read_again(cause, self.read));
         }
-        while let Err(error) = self.attempt.ledger.reclaim() {
-            self.attempt.monitor.forgive(error, self.attempt.ledger.landed().metrics.counts.read)?;
+        while let Err(error) = ledger.reclaim() {
+            watch.forgive(error, ledger.landed().metrics.counts.read)?;
         }
+        cx.step.replace_user_data(ledger.landed().user_data.clone());
         self.applied = 0;
         self.release();
         if self.log.is_empty() && self.attempt.ledger.landed().phase == Phase::Open {
-            let Attempt { ledger, cx, .. } = &*self.attempt;
-            self.targets = Some(Targets::open(self.step, cx, self.outputs, self.guarantees, ledger.landed())?);
+            self.open_targets()?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use sprag_core::{CheckpointStore, Claim, Classify, Error, Fence, Result, Run, Stored, crash};
+use sprag_core::{CheckpointStore, Claim, Classify, Error, Fence, Result, Stored, crash};
 
 use super::Checkpoint;
 
@@ -13,7 +13,7 @@ pub(crate) struct Ledger {
     /// The fence of the latest write that was sent.
     fence: Fence,
     /// The stored checkpoint is an earlier run's, so the next write raises the generation.
-    replaces: Option<Run>,
+    replaces: bool,
     landed: Checkpoint,
     in_flight: VecDeque<Checkpoint>,
 }
@@ -21,21 +21,22 @@ pub(crate) struct Ledger {
 impl Ledger {
     /// Claims the checkpoint, and only then reads it.
     ///
-    /// One that another run left is replaced if `is_over` says so. Otherwise this owner carries
+    /// One that another run or round left is replaced by `fresh` if `is_over` says so.
+    /// Otherwise this owner carries
     /// that run on: starting afresh would write its records a second time.
     pub fn claim(
         mut store: Box<dyn CheckpointStore>,
         claim: Claim<'_>,
-        run: &Run,
+        fresh: Checkpoint,
         is_over: impl FnOnce(&Checkpoint) -> Result<bool>,
     ) -> Result<Self> {
         let Stored { fence, body } = store.claim(claim)?;
         crash::point("claimed");
         let (landed, replaces) = match Checkpoint::parse(&body)? {
-            Some(stored) if stored.run.id != run.id && is_over(&stored)? => (None, Some(stored.run)),
-            stored => (stored, None),
+            Some(stored) if is_over(&stored)? => (None, true),
+            stored => (stored, false),
         };
-        let landed = landed.unwrap_or_else(|| Checkpoint::new(run.clone()));
+        let landed = landed.unwrap_or(fresh);
         Ok(Self { store, owner: claim.owner.to_owned(), fence, replaces, landed, in_flight: VecDeque::new() })
     }
 
@@ -46,12 +47,13 @@ impl Ledger {
         self.in_flight.clear();
         match Checkpoint::parse(&body)? {
             Some(stored)
-                if stored.run.id == self.landed.run.id && stored.metrics.commits >= self.landed.metrics.commits =>
+                if (&stored.run, stored.round) == (&self.landed.run, self.landed.round)
+                    && stored.metrics.commits >= self.landed.metrics.commits =>
             {
                 self.landed = stored;
-                self.replaces = None;
+                self.replaces = false;
             }
-            stored if self.landed.metrics.commits == 0 => self.replaces = stored.map(|stored| stored.run),
+            stored if self.landed.metrics.commits == 0 => self.replaces = stored.is_some(),
             _ => {
                 return Err(Error::fatal("the target has lost a commit that it had confirmed, as after a fail-over")
                     .with_cure("run the same command again, to resume from the checkpoint that it still has"));
@@ -76,13 +78,13 @@ impl Ledger {
 
     /// The deciding write. It may still be in flight on return.
     pub fn commit(&mut self, checkpoint: &Checkpoint) -> Result<()> {
-        let generation = self.fence.generation + i64::from(self.replaces.is_some());
+        let generation = self.fence.generation + i64::from(self.replaces);
         let fence = Fence { generation, sequence: self.fence.sequence + 1, ..self.fence };
         let next = Stored { fence, body: serde_json::to_string(checkpoint).or_fatal()? };
         crash::point("flushed");
         let in_flight = self.store.commit(self.fence, &next)?;
         self.fence = fence;
-        self.replaces = None;
+        self.replaces = false;
         self.in_flight.push_back(checkpoint.clone());
         self.land(in_flight);
         crash::point("committed");

@@ -1,11 +1,14 @@
 //! A step's open sinks, and the checkpoint that describes them.
 
-use sprag_core::{AnyPayload, Batch, Context, Error, Guarantee, Opening, Prepared, Reject, Result, Rows, Sink, crash};
+use sprag_core::{
+    AnyPayload, Batch, Context, Error, Guarantee, Opening, Prepared, Refusal, Reject, Result, Rows, Sink, Stage, crash,
+};
 
 use super::checkpoint::Window;
 use super::{Checkpoint, Ledger, Phase};
 use crate::ChunkStep;
-use crate::chunk::{Piece, judge};
+use crate::chunk::Piece;
+use crate::run::{Verdict, Watch};
 
 type OpenSink<T> = Box<dyn Sink<T, AnyPayload>>;
 
@@ -21,6 +24,10 @@ pub(crate) enum Written {
 
 pub(crate) struct Targets<'a, T: Rows> {
     step: &'a ChunkStep<T>,
+    cx: Context,
+    watch: &'a Watch,
+    /// The count of records at the last commit point.
+    committed: u64,
     outputs: &'a [Prepared<T>],
     guarantees: &'a [Guarantee],
     /// Each sink with its output's index: those that can refuse a record come first.
@@ -35,6 +42,7 @@ impl<'a, T: Rows> Targets<'a, T> {
     pub fn open(
         step: &'a ChunkStep<T>,
         cx: &Context,
+        watch: &'a Watch,
         outputs: &'a [Prepared<T>],
         guarantees: &'a [Guarantee],
         checkpoint: &Checkpoint,
@@ -52,7 +60,18 @@ impl<'a, T: Rows> Targets<'a, T> {
             let sink = output.open(cx, Opening { saved: saved.map(|(_, state)| state), replay_before })?;
             Ok::<_, Error>((output, sink))
         });
-        Ok(Self { step, outputs, guarantees, sinks, rejects: rejects.transpose()?, draft: checkpoint.clone() })
+        let (rejects, committed) = (rejects.transpose()?, checkpoint.metrics.counts.read);
+        Ok(Self {
+            step,
+            cx: cx.clone(),
+            watch,
+            committed,
+            outputs,
+            guarantees,
+            sinks,
+            rejects,
+            draft: checkpoint.clone(),
+        })
     }
 
     /// Records the window that is about to be sent to the idempotent sinks.
@@ -81,38 +100,62 @@ impl<'a, T: Rows> Targets<'a, T> {
     }
 
     pub fn write(&mut self, piece: &mut Piece<T>, careful: bool) -> Result<Written> {
+        let known = self.watch.refused_earlier(&piece.batch(careful));
+        if !known.is_empty() {
+            piece.refuse(known)?;
+        }
+        self.watch.item_listeners(|listener, cx| listener.before(cx, Stage::Write, Some(piece.chunk.rows())))?;
         let mut payloads = Vec::new();
         for turn in 0..self.sinks.len() {
             if payloads.is_empty() {
                 payloads = piece.take_payloads(self.outputs, careful)?.into_iter().map(Some).collect();
+                self.admit(&[piece])?;
             }
             let (index, sink) = &mut self.sinks[turn];
             let payload = payloads[*index].take().ok_or_else(|| Error::fatal("an output was written twice"))?;
             let refusals = sink.write(&piece.batch(careful), payload)?;
-            if !refusals.is_empty() {
-                piece.chunk.reject(refusals)?;
-                if turn > 0 && self.guarantees.contains(&Guarantee::Transactional) {
-                    return Ok(Written::NeedsRollback);
-                }
-                self.admit(&[piece])?;
-                payloads.clear();
+            if refusals.is_empty() {
+                continue;
             }
+            for Refusal { error, .. } in &refusals {
+                self.watch.item_listeners(|listener, cx| listener.failed(cx, &error.clone().during(Stage::Write)))?;
+            }
+            if turn > 0 && self.guarantees.contains(&Guarantee::Transactional) {
+                self.watch.remember_refused(&piece.batch(careful), refusals);
+                return Ok(Written::NeedsRollback);
+            }
+            piece.refuse(refusals)?;
+            self.admit(&[piece])?;
+            payloads.clear();
         }
+        self.watch.item_listeners(|listener, cx| listener.after(cx, Stage::Write, Some(piece.chunk.rows())))?;
+        let rejects: Vec<Reject> = piece.chunk.rejects().collect();
         let metrics = &mut self.draft.metrics;
+        for reject in &rejects {
+            self.watch.listeners(|listener, cx| listener.skipped(cx, reject))?;
+            *match reject.error.stage() {
+                Some(Stage::Read) => &mut metrics.skips.read,
+                Some(Stage::Process) => &mut metrics.skips.process,
+                _ => &mut metrics.skips.write,
+            } += 1;
+        }
         metrics.counts += piece.chunk.account(piece.records)?;
         metrics.comments += piece.comments;
         metrics.outputs.iter_mut().for_each(|output| output.rows += piece.chunk.rows().count() as u64);
         self.draft.position.clone_from(&piece.position);
-        self.write_rejects(piece.chunk.rejects().collect())?;
+        self.write_rejects(rejects)?;
         crash::point("written");
         Ok(Written::Whole)
     }
 
     /// Fails if the step cannot bear the bad records of these pieces, which follow all that is written.
     pub fn admit(&mut self, pieces: &[&Piece<T>]) -> Result<()> {
-        let Err((error, seen)) = judge(&self.step.rejects, self.draft.metrics.counts.rejected, pieces) else {
+        if pieces.iter().all(|piece| piece.chunk.reject_count() == 0) {
             return Ok(());
-        };
+        }
+        let verdict =
+            self.watch.judge(&self.step.rejects, self.draft.metrics.counts.rejected, self.committed, pieces)?;
+        let Verdict::Unbearable(error, seen) = verdict else { return Ok(()) };
         // They are shown to the user, and cut off again when the step resumes.
         self.write_rejects(seen)?;
         self.rejects.as_mut().map(|(_, sink)| sink.flush()).transpose()?;
@@ -132,6 +175,8 @@ impl<'a, T: Rows> Targets<'a, T> {
 
     /// Makes the sinks durable, then makes the deciding write. `last` says that the input has ended.
     pub fn commit(&mut self, ledger: &mut Ledger, last: bool) -> Result<()> {
+        self.cx.step.set_metrics(&self.draft.metrics);
+        self.watch.leave_chunk()?;
         for (index, sink) in &mut self.sinks {
             self.draft.outputs[*index] = Some(if last { sink.seal() } else { sink.flush() }?);
         }
@@ -141,6 +186,8 @@ impl<'a, T: Rows> Targets<'a, T> {
         let read = self.draft.metrics.counts.read;
         self.draft.window.take_if(|window| last || window.read <= read);
         self.draft.metrics.commits += 1;
+        self.draft.note(&self.cx)?;
+        self.committed = read;
         if last {
             let all_in_place = self.guarantees.iter().all(|guarantee| *guarantee <= Guarantee::Idempotent);
             self.draft.phase = if all_in_place && self.rejects.is_none() { Phase::Complete } else { Phase::Sealed };

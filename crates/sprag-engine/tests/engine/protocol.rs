@@ -10,7 +10,9 @@ use sprag_testkit::{Collect, Fault, Faulty, Harness, Ids, check_writer_of};
 use crate::database::Database;
 use crate::{counts, failing_at, lines, numbers, processed};
 
-const PATIENT: Retry = Retry { limit: 200, delay: Duration::ZERO, max_delay: Duration::ZERO };
+fn patient() -> Retry {
+    Retry { limit: 200, delay: Duration::ZERO, ..Retry::default() }
+}
 
 fn load(reader: impl sprag_core::Reader<Vec<i64>>, database: &Database) -> Job {
     Job::new("load").step(Step::chunks("load", reader, database.clone()).commit(Commit::rows(2)))
@@ -42,7 +44,7 @@ fn random_faults_and_refusals_leave_every_record_once() {
             .also_write(database.clone())
             .commit(Commit::rows(random.u64(1..9)))
             .rejects(Rejects::limit(60).to(rejects.for_rejects()));
-        let job = Job::new("load").step(Step::from(step).retry(PATIENT));
+        let job = Job::new("load").step(Step::from(step).retry(patient()));
         let report = Harness::new().run_with(&job, &RunOptions::default().workers(random.usize(1..4)));
 
         assert_eq!(report.error, None, "seed {seed}");
@@ -72,7 +74,7 @@ fn a_commit_too_large_to_hold_is_read_again_to_find_its_bad_record() {
 fn retries_are_bounded() {
     let database = Database::default();
     database.server().flaky = Some((fastrand::Rng::with_seed(1), 1));
-    let step = Step::from(Step::chunks("load", numbers(3), database)).retry(Retry { limit: 3, ..PATIENT });
+    let step = Step::from(Step::chunks("load", numbers(3), database)).retry(Retry { limit: 3, ..patient() });
     let report = Harness::new().run(&Job::new("load").step(step));
     assert_eq!(report.steps[0].metrics.retries, 3);
     assert!(report.error.unwrap().to_string().contains("gave up after 4 tries"));
@@ -97,7 +99,7 @@ fn a_stalled_owner_cannot_commit_after_another_took_over() {
     gate.wait();
     Harness::new().complete(&load(numbers(6), &database));
     gate.wait();
-    assert_eq!(stalled.join().unwrap().error, Some(Error::superseded()));
+    assert_eq!(stalled.join().unwrap().error.unwrap().cause(), Error::superseded().cause());
     assert_eq!(database.rows(), [1, 2, 3, 4, 5, 6]);
 }
 

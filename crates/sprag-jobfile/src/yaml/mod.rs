@@ -1,10 +1,11 @@
 //! YAML job files.
 
+mod element;
 mod params;
 mod schema;
-mod step;
 mod substitute;
 mod tree;
+mod work;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -12,13 +13,15 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sprag_core::settings::Node;
-use sprag_core::{Params, Registry, Result};
-use sprag_engine::{Job, Step};
+use sprag_core::column::Scalar;
+use sprag_core::settings::{Code, Node};
+use sprag_core::{Context, Params, Registry, Result};
+use sprag_engine::Job;
 
+use element::ElementFile;
+use schema::ListenerChoice;
 pub use schema::schema;
-use step::StepFile;
-use substitute::Scope;
+pub(crate) use substitute::Scope;
 
 /// A sprag job.
 #[derive(Deserialize, JsonSchema)]
@@ -38,31 +41,72 @@ struct JobFile {
     /// The parameters, each with its type. They are given as `name=value`.
     #[serde(default)]
     params: params::Declarations,
+    /// Listeners that your own binary registers.
+    #[serde(default)]
+    #[schemars(with = "Vec<ListenerChoice>")]
+    listeners: Vec<Node>,
     /// The steps, which run in order.
-    #[schemars(with = "Vec<StepFile>")]
+    #[schemars(with = "Vec<ElementFile>")]
     steps: Vec<Node>,
+    /// Steps that run each time the job has failed, with the cause in the parameter `error`.
+    #[serde(default)]
+    #[schemars(with = "Vec<ElementFile>")]
+    on_failure: Vec<Node>,
 }
 
-pub(crate) fn load(path: &Path, text: &str, arguments: &[(String, String)], registry: &Arc<Registry>) -> Result<Job> {
-    let file: JobFile = tree::parse(path, text)?.read()?;
-    let params = params::bind(&file.params, arguments)?;
-    let values: Params = params.iter().map(|(name, param)| (name.clone(), param.value.clone())).collect();
-    let given: Arc<BTreeSet<String>> = Arc::new(arguments.iter().map(|(name, _)| name.clone()).collect());
+/// What the parts of one job file are built with.
+struct Loader {
+    registry: Arc<Registry>,
+    /// The parameters; `None` if only the job's outline is wanted.
+    values: Option<Params>,
+    given: BTreeSet<String>,
+}
 
+impl Loader {
+    /// In a running job, `now()` is the time that the instance fixed at its first start.
+    fn scope<'a>(&'a self, cx: &'a Context) -> Scope<'a> {
+        Scope { values: &cx.params, given: &self.given, now: cx.run.started }
+    }
+
+    fn evaluate(&self, cx: &Context, code: &Code) -> Result<Scalar> {
+        Ok(self.scope(cx).evaluate(&code.text).map_err(|error| error.at(code.place.clone()))?.0)
+    }
+
+    /// Substitutes what is needed before any step runs.
+    fn at_load(&self, node: &Node) -> Node {
+        let substitute = |values| Scope { values, given: &self.given, now: chrono::Utc::now() }.substitute(node);
+        self.values.as_ref().map_or_else(|| node.clone(), substitute)
+    }
+
+    fn unless_outline<T>(&self, build: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
+        self.values.as_ref().map(|_| build()).transpose()
+    }
+}
+
+/// Without `arguments`, the job has only its outline.
+pub(crate) fn load(
+    path: &Path,
+    text: &str,
+    arguments: Option<&[(String, String)]>,
+    registry: &Arc<Registry>,
+) -> Result<Job> {
+    let file: JobFile = tree::parse(path, text)?.read()?;
+    let params = arguments.map(|arguments| params::bind(&file.params, arguments)).transpose()?;
+    let loader = Arc::new(Loader {
+        registry: Arc::clone(registry),
+        values: params
+            .as_ref()
+            .map(|params| params.iter().map(|(name, param)| (name.clone(), param.value.clone())).collect()),
+        given: arguments.unwrap_or_default().iter().map(|(name, _)| name.clone()).collect(),
+    });
     let mut job = Job::new(file.name).repeatable(file.repeatable).restartable(file.restartable.unwrap_or(true));
-    for (name, param) in params {
+    for (name, param) in params.unwrap_or_default() {
         job = job.param(name, param);
     }
-    for node in file.steps {
-        let outline: StepFile =
-            Scope { values: &values, given: &given, now: chrono::Utc::now() }.substitute(&node).read()?;
-        let (given, registry, place) = (Arc::clone(&given), Arc::clone(registry), node.place());
-        // `${now()}` must give the time that the instance fixed at its first start.
-        let step = Step::deferred(&outline.name, move |cx| {
-            let scope = Scope { values: &cx.params, given: &given, now: cx.run.started };
-            scope.substitute(&node).read::<StepFile>()?.work(&node, &registry)
-        });
-        job = job.step(step.retry(outline.retry()).at(place));
+    for choice in &file.listeners {
+        let listener = loader.unless_outline(|| registry.listeners.build(&loader.at_load(choice)))?;
+        job = listener.into_iter().fold(job, |job, listener| job.listener(listener.into()));
     }
-    Ok(job)
+    job = file.steps.iter().try_fold(job, |job, node| loader.element(node).map(|element| job.step(element)))?;
+    file.on_failure.iter().try_fold(job, |job, node| loader.element(node).map(|element| job.on_failure(element)))
 }

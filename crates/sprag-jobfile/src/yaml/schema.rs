@@ -25,6 +25,10 @@ choices! {
     TransformChoice: "Transform" => transforms,
     WriterChoice: "Writer" => writers,
     TaskChoice: "Task" => tasks,
+    DeciderChoice: "Decider" => deciders,
+    PartitionerChoice: "Partitioner" => partitioners,
+    PolicyChoice: "CheckpointPolicy" => checkpoint_policies,
+    ListenerChoice: "Listener" => listeners,
 }
 
 /// The JSON Schema of job files that use these components.

@@ -9,7 +9,7 @@ use sprag_core::settings::{Content, Node, Substituted};
 use sprag_core::{Error, Params, Result, did_you_mean};
 
 /// The names that `${...}` can use.
-pub(super) struct Scope<'a> {
+pub(crate) struct Scope<'a> {
     pub values: &'a Params,
     /// The parameters that came from the command line.
     pub given: &'a BTreeSet<String>,

@@ -34,6 +34,12 @@ pub(super) struct Tuning {
     /// Threads that decode, transform and encode [default: one a core, up to 8]
     #[arg(long, value_name = "N")]
     pub workers: Option<NonZeroU16>,
+    /// Run this at-most-once task again, although an earlier attempt began it
+    #[arg(long, value_name = "STEP")]
+    pub redo: Vec<String>,
+    /// Take this at-most-once task, which an earlier attempt began, for completed
+    #[arg(long, value_name = "STEP")]
+    pub assume_done: Vec<String>,
 }
 
 #[derive(Subcommand)]
@@ -85,6 +91,16 @@ pub(super) enum Command {
         /// Its number [default: the only one that is running]
         execution: Option<i64>,
     },
+    /// Resume a stopped or failed execution, with its job file and parameters
+    Restart {
+        /// Its number
+        execution: i64,
+        /// Parameters to change; source and target must stay the same
+        #[arg(value_name = "NAME=VALUE")]
+        params: Vec<String>,
+        #[command(flatten)]
+        tuning: Tuning,
+    },
     /// Give up an unfinished execution, so that the next run starts afresh
     Abandon {
         /// Its number
@@ -97,6 +113,14 @@ pub(super) enum Command {
         /// How old, such as 12h or 90d
         #[arg(long, default_value = "30d", value_name = "AGE")]
         older_than: Duration,
+    },
+    /// Print a job's flow as a Mermaid diagram
+    Graph {
+        /// The job file
+        job: PathBuf,
+        /// Ignored: the flow is drawn without parameters
+        #[arg(value_name = "NAME=VALUE", hide = true)]
+        params: Vec<String>,
     },
     /// Print the JSON Schema of job files
     Schema,

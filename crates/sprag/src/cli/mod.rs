@@ -3,6 +3,7 @@
 mod arguments;
 mod diagnostics;
 mod progress;
+mod restart;
 mod tables;
 
 use std::io::Write;
@@ -55,6 +56,11 @@ impl Cli {
                 let options = options(&job, &tuning)?.again(again);
                 return Ok(self.conclude(&self.operator()?.run(&job, &options)?));
             }
+            Command::Restart { execution, params, tuning } => return self.restart(execution, &params, &tuning),
+            Command::Graph { job, .. } => {
+                self.job_file = Some(sprag_core::settings::canonical_path(&job));
+                print(sprag_jobfile::outline(&job)?.graph()?)?;
+            }
             Command::Validate(job) => {
                 let job = self.load(&job)?;
                 let checks = job.validate().map_err(|error| error.with_kind(ErrorKind::BadJob))?;
@@ -90,6 +96,21 @@ impl Cli {
             Command::Schema => print(as_json(&sprag_jobfile::schema(&self.registry))?)?,
         }
         Ok(0)
+    }
+
+    fn restart(&mut self, id: i64, params: &[String], tuning: &Tuning) -> Result<u8> {
+        let operator = self.operator()?;
+        let execution = operator.repository().execution(id)?;
+        let file = self.job_file.insert(execution.job_file.clone().ok_or_else(|| {
+            Error::bad_job(format!("execution {id} came from a Rust program, not a job file"))
+                .with_cure("run that program again")
+        })?);
+        // Inherited text may be a relative path. New values are relative to where they were typed.
+        if let Some(folder) = execution.folder.as_ref().filter(|_| params.is_empty()) {
+            let _ = std::env::set_current_dir(folder);
+        }
+        let job = sprag_jobfile::load(file, &restart::inherit(&execution, pairs(params)?)?, &self.registry)?;
+        Ok(self.conclude(&operator.run(&job, &options(&job, tuning)?.restart(id))?))
     }
 
     fn operator(&self) -> Result<Operator> {
@@ -132,6 +153,8 @@ fn options(job: &Job, tuning: &Tuning) -> Result<RunOptions> {
     signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))?;
     let display = progress::Display::new(job.name());
     let options = RunOptions::default().stop_on(stop).observe(move |event| display.show(event));
+    let options = tuning.redo.iter().fold(options, RunOptions::redo);
+    let options = tuning.assume_done.iter().fold(options, RunOptions::assume_done);
     Ok(tuning.workers.into_iter().fold(options, |options, workers| options.workers(workers.get().min(256).into())))
 }
 

@@ -61,6 +61,7 @@ impl Display {
                 }
             }),
             Event::StepKept(step) => self.line(format!("{}: completed earlier", step.name)),
+            Event::NotWanted(name) => self.line(format!("{name}: passed over, as its condition does not hold")),
             Event::StepStarted(step) => {
                 let (now, read_before) = (Instant::now(), step.metrics.counts.read);
                 if read_before > 0 {

@@ -11,7 +11,7 @@ use sprag_core::{
     runtime,
 };
 
-use super::{from_row, stateful::Stateful, to_row};
+use super::{Processing, Processor, from_row, stateful::Stateful, to_row};
 use crate::{ChunkStep, Step};
 
 /// Starts a chunk step: `step(name).read(...)`, any processors, then `.write(...)`.
@@ -59,6 +59,11 @@ impl<T: Rows> Pipe<T> {
         self.transform(Plain(shape.map(|shape| Bound::new(shape, apply))))
     }
 
+    /// The reader with all its processors, as for a [`Registry`](crate::Registry).
+    pub fn into_reader(self) -> Box<dyn Reader<T>> {
+        self.reader
+    }
+
     /// Says where the records go.
     pub fn write(self, writer: impl Writer<T>) -> ChunkStep<T> {
         Step::chunks(self.name, self.reader, writer)
@@ -70,7 +75,8 @@ impl Pipe<RecordBatch> {
     ///
     /// Fields take columns by name in any letter case, and text is parsed as the field's type.
     pub fn items<I: DeserializeOwned + Send + 'static>(self) -> Pipe<Vec<I>> {
-        self.then(Ok(()), |chunk| chunk.map(|batch| from_row::items::<I>(&batch))?.map_items(|item| item.map(Some)))
+        let reader = Transformed::decoding(self.reader, Plain(Ok(Bound::new((), from_row::chunk::<I>))));
+        Pipe { name: self.name, reader: Box::new(reader) }
     }
 }
 
@@ -109,6 +115,11 @@ impl<I: Send + 'static> Pipe<Vec<I>> {
         }
     }
 
+    /// Like [`process`](Self::process), for a [`Processor`].
+    pub fn processor<P: Processor<In = I>>(self, processor: P) -> Pipe<Vec<P::Out>> {
+        self.transform::<Vec<P::Out>>(Processing::new(processor))
+    }
+
     /// Changes each item.
     pub fn map<O: Send + 'static>(self, map: impl Fn(I) -> O + Send + Sync + 'static) -> Pipe<Vec<O>> {
         self.process(move |item| Ok(Some(map(item))))
@@ -143,11 +154,7 @@ impl<I: Send + 'static> Pipe<Vec<I>> {
     {
         let schema = columns.clone().and_then(|columns| columns.schema());
         let columns = columns.unwrap_or_default();
-        self.then(schema, move |chunk| {
-            let mut refused = Vec::new();
-            let mut chunk = chunk.map(|items| to_row::batch(&items, &columns, &mut refused))?;
-            chunk.reject(refused).map(|()| chunk)
-        })
+        self.then(schema, move |chunk| to_row::chunk(chunk, &columns))
     }
 
     /// Turns each item into a JSON document for a built-in writer.

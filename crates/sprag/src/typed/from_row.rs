@@ -7,7 +7,11 @@ use std::fmt;
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 use sprag_core::column::{ColumnView, Scalar, Type, Value};
-use sprag_core::{Classify, Error, RecordBatch, Result, did_you_mean, document};
+use sprag_core::{Chunk, Classify, Error, RecordBatch, Result, did_you_mean, document};
+
+pub(super) fn chunk<I: DeserializeOwned + Send + 'static>(chunk: Chunk<RecordBatch>) -> Result<Chunk<Vec<I>>> {
+    chunk.map(|batch| items::<I>(&batch))?.map_items(|item| item.map(Some))
+}
 
 pub(super) fn items<I: DeserializeOwned>(batch: &RecordBatch) -> Result<Vec<Result<I>>> {
     if let Some(documents) = document::texts(batch) {

@@ -6,8 +6,8 @@ use futures::{Stream, StreamExt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sprag_core::{
-    Block, Chunk, Context, Endpoint, Error, ErrorKind, Numbered, Reader, Result, Resume, Source, from_state, runtime,
-    to_state,
+    Block, Chunk, Context, Endpoint, Error, ErrorKind, Numbered, Reader, Result, Resume, Source, Stage, from_state,
+    runtime, to_state,
 };
 
 /// A slow source still reaches its commits.
@@ -70,11 +70,12 @@ impl<R: ItemReader> Reader<Vec<R::Item>> for Items<R> {
         let position = resume.position.map(from_state::<Position<R::State>>).transpose()?;
         let read = position.as_ref().map_or(0, |position| position.read);
         let reader = (self.open)(cx, position.map(|position| position.state))?;
-        Ok(Box::new(ItemSource { reader, read, block: self.block, ended: false }))
+        Ok(Box::new(ItemSource { cx: cx.clone(), reader, read, block: self.block, ended: false }))
     }
 }
 
 struct ItemSource<R> {
+    cx: Context,
     reader: R,
     read: u64,
     block: usize,
@@ -92,7 +93,7 @@ impl<R: ItemReader> Source<Vec<R::Item>> for ItemSource<R> {
             && records < limit.min(self.block)
             && !(records.is_power_of_two() && start.elapsed() > BLOCK_TIME)
         {
-            match self.reader.read() {
+            match self.cx.repeating(Stage::Read, || self.reader.read()) {
                 Ok(Some(item)) => items.push(item),
                 Ok(None) => self.ended = true,
                 Err(error) if error.kind() == ErrorKind::BadRecord => bad.push((records as u32, error)),
@@ -184,7 +185,8 @@ impl<T: Send + 'static> ItemReader for Counted<T> {
 
     fn read(&mut self) -> Result<Option<T>> {
         let item = (self.next)();
-        self.count += u64::from(!matches!(item, Ok(None)));
+        self.count +=
+            u64::from(item.as_ref().map_or_else(|error| error.kind() == ErrorKind::BadRecord, Option::is_some));
         item
     }
 

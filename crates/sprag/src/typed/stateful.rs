@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sprag_core::{Block, Context, Endpoint, Reader, Result, Resume, Source, State, from_state, to_state};
+use sprag_core::{Block, Chunk, Context, Endpoint, Reader, Result, Resume, Source, Stage, State, from_state, to_state};
 
 type Process<S, I, O> = dyn Fn(&mut S, I) -> Result<Option<O>> + Send + Sync;
 
@@ -41,11 +41,12 @@ where
             Resume { position: position.as_ref().map(|at| &at.source), sent: sent.as_ref().map(|at| &at.source) };
         let source = self.reader.open(cx, inner)?;
         let state = position.map_or_else(|| self.initial.clone(), |position| position.state);
-        Ok(Box::new(StatefulSource { source, state, process: Arc::clone(&self.process) }))
+        Ok(Box::new(StatefulSource { cx: cx.clone(), source, state, process: Arc::clone(&self.process) }))
     }
 }
 
 struct StatefulSource<S, I, O> {
+    cx: Context,
     source: Box<dyn Source<Vec<I>>>,
     state: S,
     process: Arc<Process<S, I, O>>,
@@ -58,7 +59,8 @@ impl<S: Serialize + Send, I: Send + 'static, O: Send + 'static> Source<Vec<O>> f
         let Some(Block { records, bytes, position, comments, progress, decode }) = self.source.read(limit)? else {
             return Ok(None);
         };
-        let chunk = decode()?.map_items(|item| (self.process)(&mut self.state, item))?;
+        let process = |chunk: Chunk<Vec<I>>| chunk.map_items(|item| (self.process)(&mut self.state, item));
+        let chunk = self.cx.transforming(Stage::Process, decode()?, process)?;
         let position = position.map(|source| to_state(&Position { source, state: &self.state })).transpose()?;
         Ok(Some(Block { records, bytes, position, comments, progress, decode: Box::new(|| Ok(chunk)) }))
     }

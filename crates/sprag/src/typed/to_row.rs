@@ -7,7 +7,7 @@ use serde::de::value::MapDeserializer;
 use serde::de::{DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 use serde::ser::{self, Impossible, Serialize, SerializeStruct, Serializer};
 use sprag_core::column::{BatchBuilder, ColumnBuilder, Columns, Type, Value};
-use sprag_core::{Classify, Error, ErrorKind, RecordBatch, Refusal, Result};
+use sprag_core::{Chunk, Classify, Error, ErrorKind, RecordBatch, Refusal, Result};
 
 /// The columns for a struct's fields, found by asking its `Deserialize` for one field at a time.
 pub(super) fn columns_of<I: DeserializeOwned>() -> Result<Columns> {
@@ -108,8 +108,17 @@ impl<'de> Deserializer<'de> for FieldProbe<'_> {
     serde::forward_to_deserialize_any! { char str string unit unit_struct enum identifier ignored_any }
 }
 
+pub(super) fn chunk<I: Serialize + Send + 'static>(
+    chunk: Chunk<Vec<I>>,
+    columns: &Columns,
+) -> Result<Chunk<RecordBatch>> {
+    let mut refused = Vec::new();
+    let mut chunk = chunk.map(|items| batch(&items, columns, &mut refused))?;
+    chunk.reject(refused).map(|()| chunk)
+}
+
 /// An item that does not fit its columns is pushed to `refused`, and is all NULL in the batch.
-pub(super) fn batch<I: Serialize>(items: &[I], columns: &Columns, refused: &mut Vec<Refusal>) -> Result<RecordBatch> {
+fn batch<I: Serialize>(items: &[I], columns: &Columns, refused: &mut Vec<Refusal>) -> Result<RecordBatch> {
     let mut builder = BatchBuilder::new(columns, items.len())?;
     for (row, item) in items.iter().enumerate() {
         let pushed =

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sprag_core::{
-    Batch, Context, Durability, Endpoint, Opening, Output, Prepared, Refusal, Result, Sink, State, Writer, from_state,
-    runtime, to_state, write_sifting,
+    Batch, Context, Durability, Endpoint, Opening, Output, Prepared, Refusal, Result, Sink, Stage, State, Writer,
+    from_state, runtime, to_state, write_sifting,
 };
 
 /// An open output. [`ItemSink`] makes a writer of it.
@@ -17,6 +17,7 @@ pub trait ItemWriter: Send + 'static {
     type State: Serialize + DeserializeOwned;
 
     /// Writes the items, which come in source order, or none of them. Nothing has to be durable yet.
+    /// There are no items if all were filtered.
     ///
     /// After a bad-record error it is offered halves, until the guilty items are found and rejected.
     fn write(&mut self, items: &[Self::Item]) -> Result<()>;
@@ -30,14 +31,14 @@ pub trait ItemWriter: Send + 'static {
     }
 }
 
-type Open<T> = dyn Fn(&Context, Option<&State>) -> Result<Box<dyn Sink<Vec<T>>>> + Send + Sync;
+pub(super) type Open<T> = dyn Fn(&Context, Option<&State>) -> Result<Box<dyn Sink<Vec<T>>>> + Send + Sync;
 
 /// A writer made from an [`ItemWriter`] or a function.
 ///
 /// By default it promises "at least once": after a crash it is given the uncommitted items again.
 pub struct ItemSink<T> {
     name: String,
-    open: Arc<Open<T>>,
+    pub(super) open: Arc<Open<T>>,
     durability: fn() -> Durability,
 }
 
@@ -48,7 +49,7 @@ impl<T: Send + 'static> ItemSink<T> {
         open: impl Fn(&Context, Option<W::State>) -> Result<W> + Send + Sync + 'static,
     ) -> Self {
         let open: Arc<Open<T>> =
-            Arc::new(move |cx, saved| Ok(Box::new(Opened(open(cx, saved.map(from_state).transpose()?)?))));
+            Arc::new(move |cx, saved| Ok(Box::new(Opened(open(cx, saved.map(from_state).transpose()?)?, cx.clone()))));
         Self { name: name.into(), open, durability: || Durability::AtLeastOnce }
     }
 
@@ -107,12 +108,16 @@ impl<T: Send + 'static> Output<Vec<T>> for Opener<T> {
     }
 }
 
-struct Opened<W>(W);
+struct Opened<W>(W, Context);
 
 impl<W: ItemWriter> Sink<Vec<W::Item>> for Opened<W> {
     fn write(&mut self, batch: &Batch<'_, Vec<W::Item>>, (): ()) -> Result<Vec<Refusal>> {
+        let mut write = |items| self.1.repeating(Stage::Write, || self.0.write(items));
+        if batch.rows.is_empty() {
+            return write(&[]).map(|()| Vec::new());
+        }
         write_sifting(batch.records, |range| {
-            self.0.write(&batch.rows[range]).map_err(|error| Refusal { row: usize::MAX, error })
+            write(&batch.rows[range]).map_err(|error| Refusal { row: usize::MAX, error })
         })
     }
 

@@ -1,0 +1,149 @@
+//! Attempts at a step: claim its checkpoint, work, and try again after errors that allow it.
+
+use std::sync::Arc;
+
+use sprag_core::{CheckpointStore, Claim, Context, Durability, Error, Guarantee, Result, Run};
+
+use super::step::Monitor;
+use super::{Watch, contain_panic};
+use crate::Event;
+use crate::commit::{Checkpoint, Ledger, Phase};
+use crate::step::{Route, Work};
+
+type Store = Box<dyn CheckpointStore>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Completed,
+    Stopped,
+}
+
+/// A step with its checkpoint claimed.
+pub(crate) struct Attempt<'a, 'r> {
+    pub cx: Context,
+    /// One for each target.
+    pub guarantees: Vec<Guarantee>,
+    pub ledger: &'a mut Ledger,
+    pub monitor: &'a mut Monitor<'r>,
+    pub watch: &'a Watch,
+}
+
+impl Attempt<'_, '_> {
+    /// To be called before the first write, so that no other instance takes the same route meanwhile.
+    pub fn may_have_written(&mut self, route: &Route) -> Result<()> {
+        self.watch.note_contact();
+        if self.monitor.link.is_some() {
+            return Ok(());
+        }
+        self.monitor.route = Some(route.to_string());
+        self.monitor.save()
+    }
+}
+
+/// Makes attempts until one ends well, or with an error that is final.
+pub(super) fn persist(
+    monitor: &mut Monitor<'_>,
+    cx: &Context,
+    work: &Work,
+    watch: &Arc<Watch>,
+    body: impl Fn(&mut Attempt<'_, '_>) -> Result<Ending>,
+) -> Result<Ending> {
+    let owner = Run::start().id;
+    let mut has_claimed = false;
+    let mut fresh = Checkpoint::new(cx.run.clone(), monitor.round);
+    fresh.user_data = cx.step.user_data()?;
+    let mut attempt = |monitor: &mut Monitor<'_>| {
+        let mut cx = cx.for_new_attempt();
+        cx.supervisor = Some(watch.clone());
+        let (store, guarantees) = deciding_store(work.body.durability(&cx)?)?;
+        let mut ledger = claim(monitor, &cx, store, Claim { owner: &owner, renew: has_claimed }, &fresh)?;
+        take_up(monitor, &mut cx, ledger.landed(), std::mem::replace(&mut has_claimed, true));
+        let ending = match ledger.landed().phase {
+            Phase::Complete => Ok(Ending::Completed),
+            _ => body(&mut Attempt { cx, guarantees, ledger: &mut ledger, monitor, watch }),
+        };
+        let landed = ledger.landed();
+        if !monitor.sums_partitions() {
+            monitor.mirror(&landed.metrics);
+        }
+        // After a passing error, a commit may have landed unseen.
+        if !landed.has_begun() && landed.metrics.commits == 0 && watch.setbacks().0 == 0 {
+            monitor.route = None;
+        }
+        ending
+    };
+    loop {
+        let error = match contain_panic(|| attempt(monitor)) {
+            Ok(ending) => return Ok(ending),
+            Err(error) => error,
+        };
+        match watch.before_next_attempt(error, monitor.record.metrics.counts.read) {
+            Ok(()) => {}
+            Err(_) if watch.stopped_waiting() => return Ok(Ending::Stopped),
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn claim(
+    monitor: &Monitor<'_>,
+    cx: &Context,
+    store: Option<Store>,
+    claim: Claim<'_>,
+    fresh: &Checkpoint,
+) -> Result<Ledger> {
+    let run = monitor.run;
+    // The repository knows its own runs, and a partitioned step has settled the matter for its partitions.
+    let is_settled = store.is_none() || monitor.link.is_some();
+    let store = store.unwrap_or_else(|| run.repository.checkpoint_store(&cx.key));
+    let is_over = |stored: &Checkpoint| match stored.run.id == cx.run.id {
+        true => Ok(stored.round < monitor.round),
+        false if is_settled || (run.instance.again && stored.phase == Phase::Complete) => Ok(true),
+        false => run.repository.has_closed(&cx.key.identity, &stored.run),
+    };
+    Ledger::claim(store, claim, fresh.clone(), is_over)
+}
+
+/// Brings the context and the record to where the checkpoint is.
+fn take_up(monitor: &mut Monitor<'_>, cx: &mut Context, landed: &Checkpoint, is_retry: bool) {
+    cx.run = landed.run_of_round();
+    // Data from the end of an execution is newer than its last checkpoint; that of a killed one may be older.
+    if landed.metrics.commits > monitor.record.metrics.commits || is_retry {
+        cx.step.replace_user_data(landed.user_data.clone());
+    }
+    landed
+        .exit_status
+        .iter()
+        .filter(|_| landed.phase != Phase::Open)
+        .for_each(|status| cx.step.set_exit_status(status));
+    if !monitor.sums_partitions() || landed.phase == Phase::Complete {
+        monitor.mirror(&landed.metrics);
+    }
+    if !is_retry && monitor.link.is_none() {
+        monitor.run.tell(Event::StepStarted(&monitor.record));
+    }
+}
+
+impl Monitor<'_> {
+    fn sums_partitions(&self) -> bool {
+        self.step.partitioner.is_some() && self.link.is_none()
+    }
+}
+
+/// Takes the one transactional store out of a step's targets.
+pub(crate) fn deciding_store(targets: Vec<Durability>) -> Result<(Option<Store>, Vec<Guarantee>)> {
+    let guarantees = targets.iter().map(Durability::guarantee).collect();
+    let mut stores = targets.into_iter().filter_map(|durability| match durability {
+        Durability::Transactional(store) => Some(store),
+        _ => None,
+    });
+    let first = stores.next();
+    let shared = first.as_ref().and_then(|first| first.transaction());
+    if stores.any(|other| shared.is_none() || other.transaction() != shared) {
+        return Err(Error::bad_job(
+            "two outputs each need a transaction of their own, and only one can hold the checkpoint",
+        )
+        .with_cure("write one of them idempotently, or in a step of its own"));
+    }
+    Ok((first, guarantees))
+}

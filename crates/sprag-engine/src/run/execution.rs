@@ -1,0 +1,155 @@
+//! One execution of a job, from its first listener to its last.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use chrono::Utc;
+use sprag_core::column::Scalar;
+use sprag_core::{Context, Error, JobContext, Result, Scope, Stop, crash};
+use sprag_repository::Running;
+
+use super::flow::{Flow, Termination};
+use super::survey::{LostRun, survey};
+use super::{contain_panic, polling};
+use crate::events::Observer;
+use crate::{Element, Event, Execution, Instance, Job, Repository, Start, Status, StepExecution};
+
+/// How often a running job looks for a stop from another process.
+const STOP_POLL: Duration = Duration::from_millis(100);
+
+/// What an operator says of an at-most-once task that was cut off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ruling {
+    Redo,
+    AssumeDone,
+}
+
+/// What every step of an execution shares.
+pub(crate) struct JobRun {
+    pub job: Job,
+    pub repository: Repository,
+    pub running: Running,
+    pub instance: Instance,
+    pub workers: usize,
+    pub stop: Stop,
+    pub observer: Option<Observer>,
+    pub rulings: HashMap<String, Ruling>,
+    /// The instance's ended step executions, oldest first.
+    pub history: Mutex<Vec<StepExecution>>,
+}
+
+/// How an execution ended.
+pub(crate) struct Ended {
+    pub error: Option<Error>,
+    /// The targets show that a run which the repository does not know did all the work.
+    pub was_complete: bool,
+}
+
+impl JobRun {
+    pub fn history(&self) -> MutexGuard<'_, Vec<StepExecution>> {
+        self.history.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The job's own context.
+    pub fn context(&self) -> Context {
+        let mut cx = self.job.context();
+        cx.key.identity.clone_from(&self.instance.identity);
+        (cx.run, cx.workers, cx.stop) = (self.instance.run.clone(), self.workers, self.stop.clone());
+        let scope = Scope::new(self.job.properties.clone());
+        cx.job = Arc::new(JobContext { instance: self.instance.id, execution: self.running.id(), scope });
+        cx
+    }
+
+    pub fn tell(&self, event: Event<'_>) {
+        if let Some(observer) = &self.observer {
+            observer(event);
+        }
+    }
+
+    /// Runs the job and records how it ended.
+    pub fn execute(mut self, previous: Option<&Execution>) -> Result<Ended> {
+        let begun = contain_panic(|| self.begin(previous));
+        let was_complete = begun == Ok(None);
+        let cx = self.context();
+        let end = match begun {
+            Ok(Some(start)) => {
+                let obey_stop = || {
+                    if self.running.is_asked_to_stop().unwrap_or(false) {
+                        self.stop.request();
+                    }
+                };
+                polling(STOP_POLL, obey_stop, || {
+                    self.run(&cx, start, previous.and_then(|previous| previous.restart_at.as_deref()))
+                })
+            }
+            Ok(None) => Termination::new(Status::Completed),
+            Err(_) if self.stop.is_requested() => Termination::new(Status::Stopped),
+            Err(error) => Termination::failed(error),
+        };
+        crash::point("job-done");
+        let exit_status = cx.job.exit_status().unwrap_or_else(|| end.status.to_string());
+        match (self.running.finish(end.status, &exit_status, end.error.as_ref(), end.restart_at.as_deref()), end.error)
+        {
+            // If the disk is full, the first error says more.
+            (Err(_), Some(error)) | (Err(error), None) => Err(error),
+            (Ok(()), error) => Ok(Ended { error, was_complete }),
+        }
+    }
+
+    /// Finds out what was done before. `None` if that is everything.
+    fn begin(&mut self, previous: Option<&Execution>) -> Result<Option<Start>> {
+        *self.history() = self.repository.steps_until(self.running.id())?;
+        let start = previous.map_or(Start::New, |previous| Start::Resumes(previous.id));
+        if !self.history().is_empty() {
+            return Ok(Some(start));
+        }
+        let Some(LostRun { run, completed }) = survey(self)? else { return Ok(Some(start)) };
+        self.running.adopt(&run)?;
+        (self.instance.run, self.instance.again) = (run, true);
+        let all = completed.len() == self.job.steps().count();
+        for (name, checkpoint) in completed {
+            let mut record = StepExecution::begin(self.running.id(), &name, None);
+            if let Some(checkpoint) = checkpoint {
+                (record.metrics, record.exit_status) = (checkpoint.metrics, checkpoint.exit_status);
+            }
+            (record.status, record.ended) = (Status::Completed, Some(Utc::now()));
+            record.exit_status.get_or_insert_with(|| Status::Completed.to_string());
+            self.running.save_step(&mut record, None)?;
+            self.history().push(record);
+        }
+        Ok((!all).then_some(Start::ResumesFromTarget))
+    }
+
+    fn run(&self, cx: &Context, start: Start, restart_at: Option<&str>) -> Termination {
+        let listeners = &self.job.listeners;
+        let work = || {
+            self.running.start()?;
+            self.tell(Event::Started { execution: self.running.id(), start });
+            listeners.iter().try_for_each(|listener| listener.before(cx))?;
+            let first = restart_at.map_or(Ok(0), |name| {
+                let gone = || {
+                    Error::bad_job(format!("the job is to restart at `{name}`, and no longer has it"))
+                        .with_cure("put it back")
+                };
+                Element::find(&self.job.elements, name).ok_or_else(gone)
+            })?;
+            Ok(Flow { run: self, cx, always_rerun: false }.finish(&self.job.elements, first))
+        };
+        let mut end = contain_panic(work).unwrap_or_else(Termination::failed);
+        cx.job.end(end.status, end.error.clone());
+        if let Some(error) = end.error.as_ref().filter(|_| !self.job.on_failure.is_empty()) {
+            let mut cx = cx.clone();
+            Arc::make_mut(&mut cx.params).entry("error".to_owned()).or_insert(Scalar::text(&error.to_string()));
+            // Its steps record their own failures, and the job keeps its first error.
+            Flow { run: self, cx: &cx, always_rerun: true }.finish(&self.job.on_failure, 0);
+        }
+        for listener in listeners {
+            match contain_panic(|| listener.after(cx)) {
+                Err(error) if end.error.is_none() => end = Termination::failed(error),
+                _ => {}
+            }
+        }
+        end
+    }
+}

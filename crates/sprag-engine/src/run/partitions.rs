@@ -1,0 +1,245 @@
+//! A partitioned step. Its own checkpoint holds the plan; each partition has a checkpoint of its own.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use crossbeam_channel::{Receiver, Sender};
+use sprag_core::{Context, Error, Guarantee, Params, PartitionListener, Result, State, from_state, to_state};
+
+use super::step::{Monitor, REPORT_INTERVAL, StepEnd, run_partition};
+use super::{Attempt, Ending, contain_panic, thread};
+use crate::commit::Phase;
+use crate::step::Work;
+use crate::{Event, Metrics, Status, StepExecution};
+
+const MAX_PARTITIONS: usize = 100_000;
+
+enum News {
+    Progress(u32, Box<Standing>),
+    Collected(State),
+    Ended(Box<StepEnd>),
+    ThreadDone,
+}
+
+/// A partition's line to its step.
+#[derive(Clone)]
+pub(crate) struct Link {
+    pub number: u32,
+    news: Sender<News>,
+    /// Each partition's count of rejects, committed or about to be.
+    rejects: Arc<Mutex<Vec<u64>>>,
+}
+
+impl Link {
+    pub fn progress(&self, record: &StepExecution, read: u64, fraction: Option<f64>) {
+        let standing = Standing { record: Some(record.clone()), read, fraction: fraction.unwrap_or(0.0) };
+        let _ = self.news.send(News::Progress(self.number, Box::new(standing)));
+    }
+
+    pub fn collected(&self, data: State) {
+        let _ = self.news.send(News::Collected(data));
+    }
+
+    /// Shows the other partitions' rejects and lends this one's count, while no other can change.
+    pub fn with_rejects<X>(&self, judge: impl FnOnce(u64, &mut u64) -> X) -> X {
+        let mut counts = self.rejects.lock().unwrap_or_else(PoisonError::into_inner);
+        let all: u64 = counts.iter().sum();
+        let own = &mut counts[self.number as usize];
+        judge(all - *own, own)
+    }
+}
+
+pub(super) fn run_partitions(attempt: &mut Attempt<'_, '_>, job: &Context, work: &Work) -> Result<Ending> {
+    let cx = attempt.cx.clone();
+    let listeners = |call: &dyn Fn(&dyn PartitionListener) -> Result<()>| {
+        work.hooks.partition_listeners.iter().try_for_each(|listener| contain_panic(|| call(&**listener)))
+    };
+    let mut run = || {
+        listeners(&|listener| listener.begin(&cx))?;
+        let plan = plan(attempt, job, work)?;
+        let mut job = job.clone();
+        job.run = attempt.ledger.landed().run.clone();
+        let ending = run_open(attempt.monitor, &job, &plan, &|news| match news {
+            News::Collected(data) => listeners(&|listener| listener.collected(&cx, data)),
+            News::Ended(end) => listeners(&|listener| listener.partition_ended(&cx, &end.0)),
+            News::Progress(..) | News::ThreadDone => Ok(()),
+        });
+        // Each partition has had its own retries.
+        let ending = ending.map_err(|error| attempt.watch.give_up(error))?;
+        if ending == Ending::Completed {
+            listeners(&|listener| listener.before_completion(&cx))?;
+            let mut checkpoint = attempt.ledger.landed().clone();
+            (checkpoint.phase, checkpoint.metrics) = (Phase::Complete, attempt.monitor.record.metrics.clone());
+            checkpoint.note(&cx)?;
+            attempt.ledger.commit(&checkpoint).and_then(|()| attempt.ledger.settle())?;
+        }
+        Ok(ending)
+    };
+    let ending = run();
+    let completed = matches!(ending, Ok(Ending::Completed));
+    let rolled_back = if completed { Ok(()) } else { listeners(&|listener| listener.rollback(&cx)) };
+    let closed = rolled_back.and(listeners(&|listener| listener.after_completion(&cx, completed)));
+    ending.and_then(|ending| closed.map(|()| ending))
+}
+
+/// The plan of the first attempt, which is committed before any partition starts.
+fn plan(attempt: &mut Attempt<'_, '_>, job: &Context, work: &Work) -> Result<Vec<Params>> {
+    let step = attempt.monitor.step;
+    let mut checkpoint = attempt.ledger.landed().clone();
+    let stored = checkpoint.position.as_ref().map(from_state::<Vec<Params>>).transpose()?;
+    let is_new = stored.is_none();
+    let plan = match (stored, &step.partitioner) {
+        (None, Some(partitioner)) => partitioner.plan(job)?,
+        (stored, _) => stored.unwrap_or_default(),
+    };
+    if plan.len() > MAX_PARTITIONS {
+        return Err(Error::bad_job(format!("{} partitions are more than the {MAX_PARTITIONS} allowed", plan.len()))
+            .with_cure("make fewer"));
+    }
+    let mut files = HashMap::new();
+    for (number, params) in (0..).zip(&plan).filter(|_| attempt.guarantees.contains(&Guarantee::Rewinds)) {
+        let route = step.fit_partition(job, Some((number, params)), number + 1)?.1.body.route();
+        for file in route.targets.into_iter().filter_map(|target| target.file).filter(|file| !file.starts_with("/dev"))
+        {
+            if let Some(other) = files.insert(file.clone(), number) {
+                return Err(Error::bad_job(format!(
+                    "partitions {other} and {number} would both write {}",
+                    file.display()
+                ))
+                .with_cure("put the partition's number in the path, as in out-${partition}.csv"));
+            }
+        }
+    }
+    attempt.may_have_written(&work.body.route())?;
+    if is_new {
+        (checkpoint.position, checkpoint.metrics.commits) = (Some(to_state(&plan)?), 1);
+        attempt.ledger.commit(&checkpoint).and_then(|()| attempt.ledger.settle())?;
+    }
+    Ok(plan)
+}
+
+/// How one partition stands.
+#[derive(Clone, Default)]
+struct Standing {
+    record: Option<StepExecution>,
+    /// The records that it has handled, committed or not, and how much of its input that is.
+    read: u64,
+    fraction: f64,
+}
+
+impl Standing {
+    fn ended(record: StepExecution) -> Self {
+        Self {
+            read: record.metrics.counts.read,
+            fraction: f64::from(record.status == Status::Completed),
+            record: Some(record),
+        }
+    }
+
+    fn is_done(&self) -> bool {
+        self.record.as_ref().is_some_and(|record| record.status == Status::Completed)
+    }
+}
+
+/// How the partitions stood when earlier executions left them.
+fn standings(parent: &Monitor<'_>, count: usize) -> Vec<Standing> {
+    let mut standings = vec![Standing::default(); count];
+    let history = parent.run.history();
+    let own = || history.iter().filter(|record| record.name == parent.step.name);
+    let round_before = own().rfind(|record| record.partition.is_none() && record.status == Status::Completed);
+    for record in own().filter(|record| round_before.is_none_or(|before| record.execution > before.execution)) {
+        if let Some(standing) = record.partition.and_then(|number| standings.get_mut(number as usize)) {
+            *standing = Standing::ended(record.clone());
+        }
+    }
+    standings
+}
+
+type Hear<'a> = &'a dyn Fn(&News) -> Result<()>;
+
+/// Runs the partitions that are unfinished. After a failure the running ones finish, and no more start.
+fn run_open(parent: &mut Monitor<'_>, job: &Context, plan: &[Params], hear: Hear<'_>) -> Result<Ending> {
+    let earlier = standings(parent, plan.len());
+    let open: Vec<usize> = (0..plan.len()).filter(|number| !earlier[*number].is_done()).collect();
+    let threads = parent.step.threads.unwrap_or(job.workers).min(open.len());
+    let mut job = job.clone();
+    job.workers = (job.workers / threads.max(1)).max(1);
+    let rejected = |standing: &Standing| standing.record.as_ref().map_or(0, |record| record.metrics.counts.rejected);
+    let rejects = Arc::new(Mutex::new(earlier.iter().map(rejected).collect()));
+    let (sender, news) = crossbeam_channel::unbounded();
+    let (taken, failed) = (AtomicUsize::new(threads), AtomicBool::new(false));
+    let (run, step, round) = (parent.run, parent.step, parent.round);
+    let serve = |mut turn: usize| {
+        while let Some(&number) = open.get(turn) {
+            let link = Link { number: number as u32, news: sender.clone(), rejects: Arc::clone(&rejects) };
+            let monitor = Monitor::new(run, step, round, Some(link), earlier[number].record.as_ref());
+            let end = run_partition(monitor, &job, &plan[number]);
+            failed.fetch_or(end.1.is_some(), Ordering::Relaxed);
+            let _ = sender.send(News::Ended(Box::new(end)));
+            if failed.load(Ordering::Relaxed) || job.stop.is_requested() {
+                break;
+            }
+            turn = taken.fetch_add(1, Ordering::Relaxed);
+        }
+        let _ = sender.send(News::ThreadDone);
+    };
+    std::thread::scope(|scope| {
+        for first in 0..threads {
+            thread("partition").spawn_scoped(scope, move || serve(first))?;
+        }
+        follow(&news, threads, earlier.clone(), parent, &failed, hear)
+    })
+}
+
+/// Listens until the last thread is done, and keeps the step's record as the sum of its partitions'.
+fn follow(
+    news: &Receiver<News>,
+    mut threads: usize,
+    mut standings: Vec<Standing>,
+    parent: &mut Monitor<'_>,
+    failed: &AtomicBool,
+    hear: Hear<'_>,
+) -> Result<Ending> {
+    let mut outcome = Ok(());
+    let mut deadline = Instant::now() + REPORT_INTERVAL;
+    while threads > 0 {
+        let item = news.recv_deadline(deadline);
+        let mut result = item.as_ref().map_or(Ok(()), hear);
+        match item {
+            Ok(News::Progress(number, standing)) => standings[number as usize] = *standing,
+            Ok(News::Ended(end)) => {
+                let (record, error) = *end;
+                let number = record.partition.unwrap_or(0);
+                result = error.map_or(result, |error| Err(error.about(format_args!("partition {number}"))));
+                standings[number as usize] = Standing::ended(record);
+            }
+            Ok(News::ThreadDone) => threads -= 1,
+            Ok(News::Collected(_)) | Err(_) => {}
+        }
+        if Instant::now() >= deadline {
+            result = result.and(report(&standings, parent));
+            deadline = Instant::now() + REPORT_INTERVAL;
+        }
+        failed.fetch_or(result.is_err(), Ordering::Relaxed);
+        outcome = outcome.and(result);
+    }
+    outcome.and(report(&standings, parent))?;
+    Ok(if standings.iter().all(Standing::is_done) { Ending::Completed } else { Ending::Stopped })
+}
+
+fn report(standings: &[Standing], parent: &mut Monitor<'_>) -> Result<()> {
+    let mut sum = Metrics::default();
+    standings.iter().filter_map(|standing| standing.record.as_ref()).for_each(|record| sum += &record.metrics);
+    // The plan was committed, even if it is empty.
+    sum.commits = sum.commits.max(1);
+    if sum != parent.record.metrics {
+        parent.record.metrics = sum;
+        parent.save()?;
+    }
+    let read = standings.iter().map(|standing| standing.read).sum();
+    let fraction = standings.iter().map(|standing| standing.fraction / standings.len() as f64).sum();
+    parent.run.tell(Event::Progress { step: &parent.record, read, fraction: Some(fraction) });
+    Ok(())
+}
