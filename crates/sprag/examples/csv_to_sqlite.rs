@@ -1,0 +1,24 @@
+//! Loads `examples/quickstart/payments.csv` into SQLite through structs of its own.
+
+use serde::{Deserialize, Serialize};
+use sprag::{Job, files::CsvReader, sql::SqlWriter};
+
+#[derive(Serialize, Deserialize)]
+struct Payment {
+    id: i64,
+    payee: String,
+    status: String,
+}
+
+fn main() -> sprag::Result<()> {
+    let load = sprag::step("load")
+        .read(CsvReader::new("examples/quickstart/payments.csv"))
+        .items::<Payment>()
+        .filter(|payment| payment.status != "CANCELLED")
+        .map(|payment| Payment { payee: payment.payee.to_uppercase(), ..payment })
+        .rows()
+        .write(SqlWriter::table("sqlite:payments.db".parse()?, "payment").create());
+    let report = Job::new("payments").step(load).run()?;
+    println!("{} payments are loaded", report.steps[0].metrics.counts.written);
+    Ok(())
+}
