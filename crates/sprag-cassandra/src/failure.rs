@@ -108,6 +108,6 @@ fn of_answer(answer: &DbError, message: &str) -> Error {
         DbError::ReadFailure { .. } | DbError::WriteFailure { .. } => {
             Error::passing(cause).with_cure("the server's log has the reason")
         }
-        _ => Error::fatal(cause),
+        _ => Error::fatal(cause).with_cure("make the job and the schema agree"),
     }
 }

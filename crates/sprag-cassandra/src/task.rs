@@ -32,8 +32,8 @@ struct Saved {
     done: usize,
     /// A hash of them.
     hash: String,
-    /// Whether the next one may have reached the server.
-    sent: bool,
+    /// A hash of the next one, if it may have reached the server.
+    sent: Option<String>,
 }
 
 type Statement<'a> = (&'a Code, Vec<Token>);
@@ -127,10 +127,13 @@ impl Task for CassandraTask {
                 .with_cure("put them back, or `sprag abandon` the execution to start afresh"));
         }
         let connection = block_on(Connection::to_cluster(&self.url, self.consistency))?;
-        let mut save = |done, sent| progress.save(to_state(&Saved { done, hash: hash(&statements[..done]), sent })?);
+        let mut save = |done: usize, is_sent: bool| {
+            let sent = is_sent.then(|| hash(&statements[done..=done]));
+            progress.save(to_state(&Saved { done, hash: hash(&statements[..done]), sent })?)
+        };
         for (index, statement) in statements.iter().enumerate().skip(saved.done) {
             let blame = |error: Error| error.about(format!("statement {}", index + 1)).at(statement.0.place.clone());
-            let repeated = saved.sent && index == saved.done;
+            let repeated = index == saved.done && saved.sent == Some(hash(&statements[index..=index]));
             if repeated && is_unrepeatable(&statement.1) {
                 return Err(blame(Error::fatal("it was interrupted, and running it twice may change the result"))
                     .with_cure(

@@ -6,7 +6,7 @@ use sprag_core::{Error, Result, SchemaRef, document};
 
 use crate::connection::Connection;
 use crate::cql::{self, Token};
-use crate::table::{Table, TableColumn};
+use crate::table::{Role, Table, TableColumn};
 
 /// An `INSERT`, `UPDATE` or `DELETE`.
 pub struct Change {
@@ -52,6 +52,10 @@ impl Change {
             columns.push(column);
         }
         refuse_counters(table)?;
+        if let Some(key) = table.with_role(Role::PartitionKey).find(|key| !columns.contains(&cql::quote(&key.name))) {
+            return Err(Error::fatal(format!("no field goes to `{}`, which is in the table's key", key.name))
+                .with_cure("add or rename a field in a transform"));
+        }
         let markers = vec!["?"; columns.len()].join(", ");
         let code = format!("INSERT INTO {} ({}) VALUES ({markers})", table.quoted(), columns.join(", ")).into();
         Ok(Self { names: fields.into_iter().cloned().map(Some).collect(), ..Self::parse(&code)? })

@@ -51,5 +51,6 @@ fn an_interrupted_count_is_not_repeated() {
     let cql = "UPDATE @ SET n = n + 1 WHERE k = 1";
     assert_eq!(run(&table, cql, &mut saves).unwrap_err(), "crash");
     assert!(run(&table, cql, &mut saves).unwrap_err().contains("it was interrupted"));
-    assert_eq!(table.json("SELECT n FROM @"), [r#"{"n":1}"#]);
+    run(&table, "UPDATE @ SET n = n + 10 WHERE k = 1", &mut saves).unwrap();
+    assert_eq!(table.json("SELECT n FROM @"), [r#"{"n":11}"#]);
 }
