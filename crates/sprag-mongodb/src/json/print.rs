@@ -59,8 +59,8 @@ fn object(document: &RawDocument, hidden: &[String], depth: usize, out: &mut Vec
     Ok(())
 }
 
-#[inline]
-fn any(value: RawBsonRef<'_>, depth: usize, out: &mut Vec<u8>) -> Result<()> {
+/// Kept apart from the recursion, as its inlined formatting needs a large stack frame.
+fn scalar(value: RawBsonRef<'_>, out: &mut Vec<u8>) -> Result<()> {
     match value {
         RawBsonRef::String(text) => write_json_string(text, out),
         RawBsonRef::Null => Value::Null.write_json(out),
@@ -87,14 +87,23 @@ fn any(value: RawBsonRef<'_>, depth: usize, out: &mut Vec<u8>) -> Result<()> {
             }
             out.push(b'}');
         }
-        RawBsonRef::Document(document) => object(document, &[], depth, out)?,
-        other => uncommon(other, depth, out)?,
+        RawBsonRef::Binary(binary) => {
+            let (text, subtype) = (base64::prelude::BASE64_STANDARD.encode(binary.bytes), u8::from(binary.subtype));
+            out.extend_from_slice(
+                format!(r#"{{"$binary":{{"base64":"{text}","subType":"{subtype:02x}"}}}}"#).as_bytes(),
+            );
+        }
+        rare => {
+            let json = Bson::try_from(rare).map_err(malformed)?.into_relaxed_extjson();
+            serde_json::to_writer(out, &json).map_err(Error::fatal)?;
+        }
     }
     Ok(())
 }
 
-fn uncommon(value: RawBsonRef<'_>, depth: usize, out: &mut Vec<u8>) -> Result<()> {
+fn any(value: RawBsonRef<'_>, depth: usize, out: &mut Vec<u8>) -> Result<()> {
     match value {
+        RawBsonRef::Document(document) => object(document, &[], depth, out)?,
         RawBsonRef::Array(items) => {
             out.push(b'[');
             for (index, item) in items.into_iter().enumerate() {
@@ -105,12 +114,6 @@ fn uncommon(value: RawBsonRef<'_>, depth: usize, out: &mut Vec<u8>) -> Result<()
             }
             out.push(b']');
         }
-        RawBsonRef::Binary(binary) => {
-            let (text, subtype) = (base64::prelude::BASE64_STANDARD.encode(binary.bytes), u8::from(binary.subtype));
-            out.extend_from_slice(
-                format!(r#"{{"$binary":{{"base64":"{text}","subType":"{subtype:02x}"}}}}"#).as_bytes(),
-            );
-        }
         RawBsonRef::JavaScriptCodeWithScope(code) => {
             out.extend_from_slice(br#"{"$code":"#);
             write_json_string(code.code, out);
@@ -118,10 +121,7 @@ fn uncommon(value: RawBsonRef<'_>, depth: usize, out: &mut Vec<u8>) -> Result<()
             object(code.scope, &[], depth, out)?;
             out.push(b'}');
         }
-        rare => {
-            let json = Bson::try_from(rare).map_err(malformed)?.into_relaxed_extjson();
-            serde_json::to_writer(out, &json).map_err(Error::fatal)?;
-        }
+        other => scalar(other, out)?,
     }
     Ok(())
 }

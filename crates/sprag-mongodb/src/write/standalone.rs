@@ -4,23 +4,24 @@
 //! stored document is the same, byte for byte, unless such a twin was there before the window was
 //! first sent. `announce` finds the twins, and the engine stores them with the window.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 
-use bson::{Bson, Document, RawBsonRef, doc};
-use futures::future::join;
+use bson::{Bson, Document, RawBson, RawBsonRef, doc};
+
 use serde::{Deserialize, Serialize};
-use sprag_core::runtime::block_on;
+use sprag_core::runtime::{block_on, handle};
 use sprag_core::{Batch, Error, Opening, RecordBatch, Refusal, Result, Sink, State, from_state, to_state};
+use tokio::task::JoinHandle;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::statements::{Statements, rows_of_record, serials};
+use super::statements::{Statements, is_before, rows_of_record, serials};
 use super::target::{Refused, Target, Via};
 use crate::failure::{DUPLICATE_KEY, of_driver};
 use crate::raw::{self, malformed};
 
-/// With fewer rows, a second connection costs more than it gains.
-const ROWS_WORTH_SPLITTING: usize = 200;
+/// How many batches are under way at once, so that the server works while it waits for its journal.
+const BATCHES_AHEAD: usize = 4;
 
 /// How many rows go at once where each refusal means sending the rest again.
 const ORDERED_ROWS: usize = 256;
@@ -32,6 +33,9 @@ pub(super) struct StandaloneSink {
     twins: BTreeSet<u64>,
     /// The hashes of the window's documents so far.
     announced: HashSet<u128>,
+    in_flight: VecDeque<JoinHandle<Result<()>>>,
+    /// The highest `_id` that a batch in flight brought.
+    last_id: Option<RawBson>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -44,7 +48,14 @@ impl StandaloneSink {
     pub(super) fn open(target: Arc<Target>, opening: Opening<'_>) -> Result<Self> {
         let saved: Saved = opening.saved.map(from_state).transpose()?.unwrap_or_default();
         let twins = saved.twins.into_iter().flat_map(|(first, last)| first..=last).collect();
-        Ok(Self { target, replay_before: opening.replay_before, twins, announced: HashSet::new() })
+        Ok(Self {
+            target,
+            replay_before: opening.replay_before,
+            twins,
+            announced: HashSet::new(),
+            in_flight: VecDeque::new(),
+            last_id: None,
+        })
     }
 
     /// The hashes of the stored documents that have the `_id`s of these rows, and of those `_id`s.
@@ -89,18 +100,37 @@ impl StandaloneSink {
         Ok(real.map(|Refused { row, error, .. }| Refusal { row, error }).collect())
     }
 
+    /// Sends a batch without waiting for it. A refusal becomes a bad-record error, and so a careful replay.
+    fn send_ahead(&mut self, statements: Statements) -> Result<()> {
+        if let (Some(first), Some(last)) = (statements.own_ids.first(), statements.own_ids.last()) {
+            let first = statements.id(*first as usize)?;
+            let before = self.last_id.replace(statements.id(*last as usize)?.into());
+            if before.is_some_and(|before| !is_before(before.as_raw_bson_ref(), first)) {
+                self.wait(0)?;
+            }
+        }
+        self.wait(BATCHES_AHEAD - 1)?;
+        let target = Arc::clone(&self.target);
+        self.in_flight.push_back(handle().spawn(async move {
+            let rows: Vec<_> = (0..statements.len()).collect();
+            target.send(&statements, &rows, Via::Regardless).await?.pop().map_or(Ok(()), |refused| Err(refused.error))
+        }));
+        Ok(())
+    }
+
+    /// Waits until at most `most` batches are in flight.
+    fn wait(&mut self, most: usize) -> Result<()> {
+        while self.in_flight.len() > most
+            && let Some(oldest) = self.in_flight.pop_front()
+        {
+            block_on(oldest).map_err(Error::fatal)??;
+        }
+        Ok(())
+    }
+
     async fn write_rows(&self, batch: &Batch<'_>, statements: &Statements) -> Result<Vec<Refusal>> {
         let rows: Vec<_> = (0..statements.len()).collect();
-        let send = |rows| self.target.send(statements, rows, Via::Regardless);
-        // Where no row can refuse another, their order does not matter.
-        let is_independent = self.target.inserts && statements.own_ids_ascend && !self.target.has_unique_index;
-        let mut refused = if is_independent && rows.len() >= ROWS_WORTH_SPLITTING {
-            let (first, second) = rows.split_at(rows.len() / 2);
-            let (first, second) = join(send(first), send(second)).await;
-            first?.into_iter().chain(second?).collect()
-        } else {
-            send(&rows).await?
-        };
+        let mut refused = self.target.send(statements, &rows, Via::Regardless).await?;
         refused.sort_by_key(|refused| refused.row);
         self.real(batch, statements, refused).await
     }
@@ -172,10 +202,20 @@ impl Sink<RecordBatch, Statements> for StandaloneSink {
     }
 
     fn write(&mut self, batch: &Batch<'_>, statements: Statements) -> Result<Vec<Refusal>> {
-        let refusals = match batch.records.is_sorted_by(|one, other| one < other) {
-            true => block_on(self.write_rows(batch, &statements))?,
-            false => block_on(self.write_records(batch, &statements))?,
-        };
+        // Where no row can refuse another, their order does not matter.
+        let is_independent = self.target.inserts && statements.own_ids_ascend && !self.target.has_unique_index;
+        let is_one_row_each = batch.records.is_sorted_by(|one, other| one < other);
+        let refusals =
+            if is_independent && is_one_row_each && !batch.careful && batch.first_record >= self.replay_before {
+                self.send_ahead(statements)?;
+                Vec::new()
+            } else {
+                self.wait(0)?;
+                match is_one_row_each {
+                    true => block_on(self.write_rows(batch, &statements))?,
+                    false => block_on(self.write_records(batch, &statements))?,
+                }
+            };
         if !self.twins.is_empty() {
             for serial in serials(batch) {
                 self.twins.remove(&serial);
@@ -185,6 +225,7 @@ impl Sink<RecordBatch, Statements> for StandaloneSink {
     }
 
     fn flush(&mut self) -> Result<State> {
+        self.wait(0)?;
         self.announced.clear();
         let mut saved = Saved::default();
         for serial in self.twins.iter().copied() {
@@ -194,5 +235,12 @@ impl Sink<RecordBatch, Statements> for StandaloneSink {
             }
         }
         to_state(&saved)
+    }
+}
+
+impl Drop for StandaloneSink {
+    fn drop(&mut self) {
+        // A replay must not race with what it replays.
+        while self.wait(0).is_err() {}
     }
 }

@@ -1,6 +1,5 @@
 //! Rows to the documents of an `insert` command, or the statements of an `update`.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use bson::oid::ObjectId;
@@ -129,9 +128,8 @@ impl Encoder {
         }
         statements.bytes.shrink_to_fit();
         if refused.is_empty() {
-            let ids = statements.own_ids.iter().map(|row| statements.id(*row as usize).ok());
-            let is_less = |one: &_, other: &_| compare(*one, *other) == Some(Ordering::Less);
-            statements.own_ids_ascend = ids.is_sorted_by(is_less);
+            let ids = statements.own_ids.iter().map(|row| statements.id(*row as usize).unwrap_or(RawBsonRef::Null));
+            statements.own_ids_ascend = ids.is_sorted_by(|one, other| is_before(*one, *other));
         }
         Ok(statements)
     }
@@ -212,12 +210,12 @@ pub(super) fn record_of_update(statement: &RawDocument) -> Option<&RawDocument> 
     })
 }
 
-/// The server's order of two `_id`s, for the types in which no collation has a say.
-fn compare(one: Option<RawBsonRef<'_>>, other: Option<RawBsonRef<'_>>) -> Option<Ordering> {
+/// Whether one `_id` surely sorts before another: both are of a type in which no collation has a say.
+pub(super) fn is_before(one: RawBsonRef<'_>, other: RawBsonRef<'_>) -> bool {
     let integer = |value: RawBsonRef<'_>| value.as_i64().or(value.as_i32().map(i64::from));
-    match (one?, other?) {
-        (RawBsonRef::ObjectId(one), RawBsonRef::ObjectId(other)) => Some(one.cmp(&other)),
-        (one, other) => Some(integer(one)?.cmp(&integer(other)?)),
+    match (one, other) {
+        (RawBsonRef::ObjectId(one), RawBsonRef::ObjectId(other)) => one < other,
+        _ => integer(one).zip(integer(other)).is_some_and(|(one, other)| one < other),
     }
 }
 

@@ -119,10 +119,13 @@ fn many_duplicates_cost_no_replay_each() {
 }
 
 #[test]
-fn a_duplicate_between_two_commits_under_way_rejects_the_later() {
-    let scratch = Scratch::new(Server::Mongodb);
+fn a_duplicate_between_two_batches_under_way_rejects_the_later() {
     let texts: Vec<_> = (1..=4000).map(|n| format!(r#"{{"_id":{},"n":{n}}}"#, n - i32::from(n % 1000 == 1))).collect();
-    assert_eq!(load(&texts, &scratch.writer(), 1000, Commit::rows(1000), &[]), [1001, 2001, 3001]);
+    for (server, rows) in [(Server::Mongodb, 1000), (Server::MongodbStandalone, 2000)] {
+        let scratch = Scratch::new(server);
+        scratch.insert("c", [doc! {"_id": 500, "n": 500}]);
+        assert_eq!(load(&texts, &scratch.writer(), 250, Commit::rows(rows), &[]), [500, 1001, 2001, 3001]);
+    }
 }
 
 #[test]
