@@ -36,11 +36,11 @@ struct MySql {
 pub(crate) fn connect(database: &Database) -> Result<Box<dyn Connection>> {
     // The driver builds its TLS settings from the process's default provider.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let ((options, tls_is_optional), runtime) = (options::gather(database)?, blocking::runtime()?);
+    let ((options, mode), runtime) = (options::gather(database)?, blocking::runtime()?);
     let connecting = async {
         match Conn::new(options.clone()).await {
-            Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer)) if tls_is_optional => {
-                Conn::new(options.ssl_opts(None)).await
+            Err(error) if let Some(options) = options::second_try(options.clone(), mode, &error) => {
+                Conn::new(options).await
             }
             outcome => outcome,
         }

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use mysql_async::{ClientIdentity, OptsBuilder, SslOpts};
+use mysql_async::{ClientIdentity, DriverError, IoError, Opts, OptsBuilder, SslOpts};
+use rustls::CertificateError::NotValidForNameContext;
 use sprag_core::{Error, Result, did_you_mean};
 
 use crate::blocking::KEEPALIVE;
@@ -23,8 +24,30 @@ const SETUP: &str = "SET NAMES utf8mb4, autocommit = 1, completion_type = 0, sql
     sql_select_limit = 18446744073709551615, net_write_timeout = 86400, sql_mode = CONCAT(@@sql_mode, \
     ',STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,ERROR_FOR_DIVISION_BY_ZERO,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION')";
 
-/// The settings, and whether to do without TLS if the server has none.
-pub(super) fn gather(database: &Database) -> Result<(OptsBuilder, bool)> {
+/// The settings for a second try, if the mode has one after this error.
+pub(super) fn second_try(options: OptsBuilder, mode: &str, error: &mysql_async::Error) -> Option<OptsBuilder> {
+    match (mode, error) {
+        ("preferred", mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer)) => {
+            Some(options.ssl_opts(None))
+        }
+        // The driver checks the host name even when told not to. So it is given a name that the certificate has.
+        ("verify_ca", mysql_async::Error::Io(IoError::Io(error))) => {
+            let rustls::Error::InvalidCertificate(NotValidForNameContext { presented, .. }) =
+                error.get_ref()?.downcast_ref()?
+            else {
+                return None;
+            };
+            let name =
+                presented.iter().find_map(|name| name.split(['(', ')']).nth(1))?.trim_matches('"').replace('*', "any");
+            let tls = Opts::from(options.clone()).ssl_opts()?.clone().with_danger_tls_hostname_override(Some(name));
+            Some(options.ssl_opts(tls))
+        }
+        _ => None,
+    }
+}
+
+/// The settings, and the TLS mode.
+pub(super) fn gather(database: &Database) -> Result<(OptsBuilder, &'static str)> {
     let url = &database.url;
     let mut values = [const { None }; OPTIONS.len()];
     for (name, value) in url.options() {
@@ -69,5 +92,5 @@ pub(super) fn gather(database: &Database) -> Result<(OptsBuilder, bool)> {
         .client_found_rows(true)
         .tcp_keepalive(Some(KEEPALIVE))
         .init(vec![SETUP]);
-    Ok((options, mode == "preferred"))
+    Ok((options, mode))
 }

@@ -9,7 +9,7 @@ use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type as PgType
 use super::numeric;
 use crate::packed::Packed;
 use crate::table::{decimal_type, split_declaration};
-use crate::write::{Limit, widen};
+use crate::write::{Limit, quote_element, widen};
 
 /// PostgreSQL counts from the year 2000.
 const EPOCH_DAYS: i32 = 10_957;
@@ -176,7 +176,7 @@ pub(super) fn write_element(value: Value<'_>, out: &mut Vec<u8>) {
     match value {
         Value::Null => out.extend_from_slice(b"NULL"),
         Value::Int(_) => value.write_text(out),
-        _ => out.extend(format!("\"{}\"", value.to_string().replace('\\', r"\\").replace('"', "\\\"")).bytes()),
+        _ => out.extend_from_slice(quote_element(&value.to_string()).as_bytes()),
     }
 }
 

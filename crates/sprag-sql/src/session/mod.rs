@@ -196,8 +196,9 @@ impl CheckpointStore for Store {
         if link.database.is_absent() {
             return Ok(None);
         }
-        // The session's own connection may be in a transaction.
-        let found = Link::new(&link.database).ask(|connection| checkpoint.peek(connection))?;
+        // After a claim, the session's own connection may be in a transaction.
+        let apart = self.session.is_claimed().then(|| Link::new(&link.database));
+        let found = apart.as_ref().unwrap_or(link).ask(|connection| checkpoint.peek(connection))?;
         Ok(found.map(|(stored, _)| stored))
     }
 

@@ -85,7 +85,16 @@ impl SqlWriter {
             let counts = dialect == Dialect::MySql && self.declared(field, None, *from).ty.is_number();
             let to = self.declared(field, column.ty.filter(|ty| *ty != Type::Bool || !counts), *from);
             column.ty = Some(to.ty);
-            fits.push(Fit { name: column.name.clone(), source, from: *from, to, limits: column.limits.clone() });
+            let is_array =
+                dialect == Dialect::Postgres && column.declared.ends_with("[]") && !column.declared.starts_with("json");
+            fits.push(Fit {
+                name: column.name.clone(),
+                source,
+                from: *from,
+                to,
+                limits: column.limits.clone(),
+                is_array,
+            });
             columns.push(column);
         }
         let key = self.key_of(dialect, &table, &fields)?;
@@ -192,7 +201,7 @@ impl SqlWriter {
                 Dialect::MySql => vec![Limit::Finite],
             };
             *marker = Marker::Column(fits.len(), ty);
-            fits.push(Fit { name, source, from: given[source], to, limits });
+            fits.push(Fit { name, source, from: given[source], to, limits, is_array: false });
         }
         self.output(database, fields, fits, Plan::Statement(EachRow { sql, must_change: self.must_change }))
     }

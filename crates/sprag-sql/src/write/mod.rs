@@ -1,11 +1,14 @@
 //! The `sql` writer.
 
+mod array;
 mod effect;
 mod limit;
 mod matching;
 mod output;
 mod plan;
 
+#[cfg(feature = "postgres")]
+pub(crate) use array::quote_element;
 pub(crate) use effect::Effect;
 pub(crate) use limit::Limit;
 #[cfg(any(feature = "postgres", feature = "mysql"))]

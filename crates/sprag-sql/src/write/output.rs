@@ -25,6 +25,8 @@ pub(super) struct Fit {
     pub from: Type,
     pub to: Column,
     pub limits: Vec<Limit>,
+    /// The target is an array, which may also be given in JSON.
+    pub is_array: bool,
 }
 
 pub(super) struct SqlOutput {
@@ -47,10 +49,10 @@ impl Output for SqlOutput {
             _ => batch.rows.clone(),
         };
         let mut arrays = Vec::with_capacity(self.fits.len());
-        for Fit { name, source, from, to, limits } in &self.fits {
+        for Fit { name, source, from, to, limits, is_array } in &self.fits {
             let array = convert(name, rows.column(*source), *from, to, refused)?;
             limits.iter().try_for_each(|limit| limit.check(name, to.ty, &array, refused))?;
-            arrays.push(array);
+            arrays.push(if *is_array { super::array::literals(array) } else { array });
         }
         let schema = Schema::new(self.fits.iter().map(|fit| fit.to.ty.field(&fit.name)).collect::<Vec<_>>());
         let options = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));

@@ -1,0 +1,210 @@
+"""Loading and exporting tables of PostgreSQL and MySQL."""
+
+import hashlib
+import os
+import uuid
+from abc import ABC, abstractmethod
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from servers.system import Command, run
+
+from .. import inputs, services, tools
+from ..model import EXAMPLES, JOBS, ROOT, Contender, Setting, Target, workload
+
+PSYCOPG = "psycopg[binary]==3.3.11"
+STARTS_OVER = "one transaction: starts over"
+TABLE = """
+    CREATE TABLE tx (
+        id bigint PRIMARY KEY, account varchar(20), name varchar(60),
+        amount decimal(12, 2), currency varchar(3), booked_at {timestamp},
+        status varchar(10), memo varchar(100)
+    )
+"""
+
+
+class Database(ABC):
+    """The table `tx` in a database of the workload's own."""
+
+    server: str
+    timestamp: str
+    row_hash: str
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self.source = inputs.transactions(setting.rows)
+        self.folder = services.tools(self.server)
+        shared, name = services.url(setting, self.server), f"bench_{uuid.uuid4().hex}"
+        self.url = urlsplit(shared)._replace(path=f"/{name}").geturl()
+        password = unquote(urlsplit(shared).password or "")
+        self.env = {"MYSQL_PWD": password}
+        self.sql(f"CREATE DATABASE {name}", shared)
+        setting.cleanup.callback(self.sql, f"DROP DATABASE {name}", shared)
+
+    @abstractmethod
+    def client(self, sql: str, url: str) -> Command: ...
+
+    def sql(self, sql: str, url: str | None = None) -> str:
+        return run(self.client(sql, url or self.url), env={**os.environ, **self.env})
+
+    def create(self) -> None:
+        self.sql("DROP TABLE IF EXISTS tx")
+        self.sql(TABLE.format(timestamp=self.timestamp))
+
+    def digest(self) -> str:
+        return self.sql(f"SELECT count(*), sum({self.row_hash}) FROM tx")
+
+    def load(self, source: Path, *, name: str = "sprag", bad: int = 0) -> Contender:
+        rejects = self.setting.folder / "rejects.jsonl"
+        params = {"input": source, "db": self.url, "rejects": rejects, "tolerate": bad}
+        job = EXAMPLES / "csv-to-sql.yaml"
+        return self.setting.sprag(
+            job, params, outcome=self.digest, before=self.create, name=name
+        )
+
+    def peer(self, name: str, sql: str) -> Contender:
+        command = self.client(sql, self.url)
+        return Contender(
+            name, command, STARTS_OVER, self.digest, self.create, env=self.env
+        )
+
+
+def literal(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"
+
+
+class Postgres(Database):
+    server = "postgres"
+    timestamp = "timestamp"
+    row_hash = "hashtext(tx::text)"
+
+    def client(self, sql: str, url: str) -> Command:
+        return [self.folder / "psql", "-XqAt", "-vON_ERROR_STOP=1", "-c", sql, url]
+
+    def create(self) -> None:
+        super().create()
+        # Otherwise one run would pay for writing out the pages of the one before.
+        self.sql("CHECKPOINT")
+
+    def copy_in(self) -> str:
+        return f"\\copy tx FROM {literal(self.source)} CSV HEADER"
+
+    def fill(self) -> Path:
+        """Fill the table for reading, and return the path to export it to."""
+        self.create()
+        for sql in (self.copy_in(), "VACUUM ANALYZE tx", "CHECKPOINT"):
+            self.sql(sql)
+        return self.setting.folder / "output.csv"
+
+
+class Mysql(Database):
+    server = "mysql"
+    timestamp = "datetime"
+    row_hash = (
+        "crc32(concat_ws('|', id, account, name, amount, currency, booked_at, "
+        "status, memo))"
+    )
+
+    def client(self, sql: str, url: str) -> Command:
+        parts = urlsplit(url)
+        place = [f"-h{parts.hostname}", f"-P{parts.port}", f"-u{parts.username}"]
+        options = ["--no-defaults", "--local-infile", "-BN", *place]
+        return [self.folder / "mysql", *options, "-e", sql, parts.path[1:]]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@workload(
+    "csv-to-postgres",
+    "CSV to PostgreSQL",
+    rows=2_000_000,
+    target=Target(ratio=1.25, mebibytes=64),
+)
+def csv_to_postgres(setting: Setting) -> list[Contender]:
+    table = Postgres(setting)
+    return [table.load(table.source), table.peer("psql \\copy", table.copy_in())]
+
+
+@workload(
+    "csv-to-postgres-duplicates",
+    "CSV to PostgreSQL, 1% duplicate keys",
+    rows=1_000_000,
+    target=Target(ratio=0.3, against="sprag, clean input", mebibytes=64),
+)
+def csv_to_postgres_duplicates(setting: Setting) -> list[Contender]:
+    table, source = Postgres(setting), setting.folder / "duplicates.csv"
+    with table.source.open("rb") as clean, source.open("wb") as file:
+        for number, line in enumerate(clean, start=1):
+            file.write(line * 2 if number % 100 == 0 else line)
+    return [
+        table.load(source, bad=setting.rows),
+        table.load(table.source, name="sprag, clean input"),
+    ]
+
+
+@workload(
+    "postgres-to-csv",
+    "PostgreSQL to CSV",
+    rows=2_000_000,
+    target=Target(ratio=1, mebibytes=64),
+)
+def postgres_to_csv(setting: Setting) -> list[Contender]:
+    table = Postgres(setting)
+    output = table.fill()
+
+    def copy_out(name: str, rows: str, *, is_peer: bool) -> Contender:
+        sql = f"\\copy {rows} TO {literal(output)} CSV HEADER"
+        command = table.client(sql, table.url)
+        return Contender(name, command, "starts over", digest, is_peer=is_peer)
+
+    def digest() -> str:
+        return file_digest(output)
+
+    params = {"db": table.url, "output": output}
+    ordered = "(SELECT * FROM tx ORDER BY id)"
+    return [
+        setting.sprag(EXAMPLES / "sql-to-csv.yaml", params, outcome=digest),
+        copy_out("psql \\copy, not synced", "tx", is_peer=True),
+        copy_out("psql \\copy in key order, not synced", ordered, is_peer=True),
+    ]
+
+
+@workload(
+    "driving-query",
+    "Driving query on PostgreSQL, to CSV",
+    rows=300_000,
+    target=Target(ratio=50, mebibytes=64),
+)
+def driving_query(setting: Setting) -> list[Contender]:
+    table = Postgres(setting)
+    output = table.fill()
+
+    def digest() -> str:
+        return file_digest(output)
+
+    script = ROOT / "bench" / "peers" / "select_per_key.py"
+    command: Command = [tools.python(PSYCOPG), script, table.url, output]
+    params = {"db": table.url, "output": output}
+    return [
+        setting.sprag(JOBS / "keys-to-csv.yaml", params, outcome=digest),
+        Contender("one SELECT per key (psycopg)", command, "starts over", digest),
+    ]
+
+
+@workload(
+    "csv-to-mysql",
+    "CSV to MySQL",
+    rows=1_000_000,
+    target=Target(ratio=0.8, mebibytes=64),
+)
+def csv_to_mysql(setting: Setting) -> list[Contender]:
+    table = Mysql(setting)
+    load = (
+        f"LOAD DATA LOCAL INFILE {literal(table.source)} INTO TABLE tx "
+        "CHARACTER SET utf8mb4 FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '\"' "
+        "IGNORE 1 LINES"
+    )
+    return [table.load(table.source), table.peer("LOAD DATA LOCAL", load)]

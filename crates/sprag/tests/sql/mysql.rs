@@ -1,0 +1,75 @@
+//! What is particular to MySQL.
+
+use crate::db::{Db, Kind};
+use crate::reading::stumble_through;
+
+#[test]
+fn s5_a_zero_date_is_rejected() {
+    let db = Db::new(Kind::Mysql);
+    db.sql("SET sql_mode = ''; CREATE TABLE t (id int PRIMARY KEY, d date)");
+    db.sql("SET sql_mode = ''; INSERT INTO t VALUES (1, '0001-01-01'), (2, '0000-00-00'), (3, '9999-12-31')");
+    let rest = "write: {csv: {path: out.csv}}, rejects: {path: rejects.jsonl, limit: 1}";
+    db.run(&format!("read: {{sql: {{DB, table: t}}}}, {rest}")).exits(0);
+    assert_eq!(db.sprag.read("out.csv"), "id,d\n1,0001-01-01\n3,9999-12-31\n");
+    db.assert_rejects(&[(2, "0000-00-00")]);
+    let rule = "transform: [{set: {d: \"nullif(d, '0000-00-00')\"}}]";
+    db.run(&format!("read: {{sql: {{DB, table: t, types: {{d: text}}}}}}, {rule}, {rest}")).exits(0);
+    assert_eq!(db.sprag.read("out.csv"), "id,d\n1,0001-01-01\n2,\n3,9999-12-31\n");
+}
+
+#[test]
+fn its_own_types_make_exact_keys() {
+    let db = Db::new(Kind::Mysql);
+    for (declared, values) in [
+        ("bigint unsigned", ["9223372036854775807", "18446744073709551614", "18446744073709551615"]),
+        (
+            "decimal(60,30)",
+            [
+                "1.000000000000000000000000000001",
+                "1.000000000000000000000000000002",
+                "1.000000000000000000000000000003",
+            ],
+        ),
+        ("float", ["0.1", "0.2", "0.3"]),
+        ("enum('c', 'a', 'b')", ["a", "b", "c"]),
+        ("varbinary(2)", ["\\x00", "\\x80ff", "\\xff"]),
+        ("bit(9)", ["1", "49", "511"]),
+        ("datetime(6)", ["2025-01-01 00:00:00", "2025-01-01 00:00:00.000001", "2025-01-01 00:00:01"]),
+    ] {
+        db.sql(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (k {declared} PRIMARY KEY)"));
+        let input = crate::db::csv("k", values);
+        db.load(&input, "table: t").exits(0);
+        stumble_through(&db, "read: {sql: {DB, table: t}}, write: {csv: {path: out.csv}}, commit: {rows: 1}");
+        assert_eq!(db.sprag.read("out.csv"), input, "{declared}");
+    }
+}
+
+#[test]
+fn a_statement_may_not_round_either() {
+    let db = Db::new(Kind::Mysql);
+    db.sql("CREATE TABLE t (n decimal(5,2))");
+    db.load("n\n1.5\n1.005\n2\n", "statement: 'INSERT INTO t VALUES (:n)'").exits(0);
+    db.assert_rejects(&[(3, "truncated")]);
+    assert_eq!(db.sql("SELECT n FROM t ORDER BY n"), ["1.50", "2.00"]);
+}
+
+#[test]
+fn myisam_is_refused() {
+    let db = Db::new(Kind::Mysql);
+    db.sql("CREATE TABLE t (id int) ENGINE=MyISAM");
+    for target in ["table: t", "statement: 'INSERT INTO t VALUES (:id)'"] {
+        db.load("id\n1\n", target).exits(1).says("MyISAM");
+    }
+}
+
+#[test]
+fn a_task_resumes_after_its_last_definition() {
+    let db = Db::new(Kind::Mysql);
+    let statements =
+        "CREATE TABLE t (id int); INSERT INTO t VALUES (1); CREATE INDEX i ON t (id); INSERT INTO u VALUES (1)";
+    let job = db.job(&format!("task: {{sql: {{DB, statements: '{statements}'}}}}"));
+    db.sprag.run(&["run", &job]).exits(1).says("statement 4");
+    db.sql("CREATE TABLE u (id int)");
+    db.sprag.run(&["run", &job]).exits(0);
+    assert_eq!(db.sql("SELECT id FROM t UNION ALL SELECT id FROM u"), ["1", "1"]);
+}

@@ -1,0 +1,109 @@
+//! Servers and networks that fail in the middle of a job.
+
+use std::time::{Duration, Instant};
+
+use sprag::sql::SqlWriter;
+use sprag_core::{Batch, Claim, Context, Durability, Opening, Writer};
+use sprag_testkit::{Ran, id_rows};
+
+use crate::db::{Db, csv};
+use crate::proxy::Proxy;
+
+on!(postgres: Postgres, mysql: Mysql => [
+    r6_a_lost_reply_to_commit_doubles_nothing,
+    r6_a_deadlock_is_retried,
+    a_job_rides_out_a_restart,
+    a_stalled_owner_does_not_block_its_successor,
+    statements_and_details_go_in_batches,
+]);
+
+const LOAD: &str = "read: {csv: {path: in.csv}}, write: {sql: {DB, table: t}}, commit: {rows: 2}";
+
+fn r6_a_lost_reply_to_commit_doubles_nothing(db: Db) {
+    db.sql("CREATE TABLE t (id int)");
+    db.sprag.file("in.csv", csv("id", 1..=4));
+    // The claim, two chunks, and the completion.
+    for nth in 1..=4 {
+        let proxy = Proxy::losing_commit(&db, nth);
+        db.run(&LOAD.replace("DB", &format!("url: '{}'", proxy.url))).exits(0).says("will retry");
+        assert_eq!(db.sql("SELECT id FROM t ORDER BY id"), ["1", "2", "3", "4"], "commit {nth}");
+        assert_eq!(db.counts(), [4, 4, 0]);
+        db.sql("DELETE FROM t");
+    }
+}
+
+fn r6_a_deadlock_is_retried(db: Db) {
+    db.sql(db.pick(
+        "",
+        "CREATE TABLE t (id int); CREATE SEQUENCE seen;
+         CREATE FUNCTION once() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+           IF NEW.id = 3 AND nextval('seen') = 1 THEN RAISE deadlock_detected; END IF; RETURN NEW; END $$;
+         CREATE TRIGGER once BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION once()",
+        "CREATE TABLE t (id int); CREATE TABLE seen (id int) ENGINE=MyISAM;
+         CREATE TRIGGER once BEFORE INSERT ON t FOR EACH ROW IF NEW.id = 3 AND NOT EXISTS (SELECT * FROM seen) THEN
+           INSERT INTO seen VALUES (3); SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213; END IF",
+    ));
+    db.sprag.file("in.csv", csv("id", 1..=4));
+    db.run(LOAD).exits(0).says("will retry");
+    assert_eq!(db.sql("SELECT id FROM t ORDER BY id"), ["1", "2", "3", "4"]);
+    assert_eq!(db.counts(), [4, 4, 0]);
+}
+
+fn a_job_rides_out_a_restart(shared: Db) {
+    let server = shared.kind.server().unwrap().private();
+    let db = Db::on(shared.kind, server.url());
+    db.sql("CREATE TABLE s (id int PRIMARY KEY); CREATE TABLE t (id int)");
+    db.insert("s", 1..=3000);
+    let read = "read: {driving_query: {DB, keys: SELECT id FROM s, details: 'SELECT id FROM s WHERE id = :id'}}";
+    let job = db.job(&format!("{read}, write: {{sql: {{DB, table: t}}}}, commit: {{rows: 5}}"));
+    let child = db.sprag.command(&["run", &job]).spawn().unwrap();
+    let start = Instant::now();
+    while db.sql("SELECT count(*) FROM t") == ["0"] {
+        assert!(start.elapsed() < Duration::from_secs(30));
+    }
+    // Paused, so that it cannot finish before the server goes.
+    let signal = |signal| rustix::process::kill_process(rustix::process::Pid::from_child(&child), signal).unwrap();
+    signal(rustix::process::Signal::STOP);
+    std::thread::scope(|scope| {
+        scope.spawn(|| server.restart());
+        while std::net::TcpStream::connect(("127.0.0.1", db.url().hosts()[0].1.unwrap())).is_ok()
+            && start.elapsed().as_secs() < 5
+        {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        signal(rustix::process::Signal::CONT);
+    });
+    Ran::from(child.wait_with_output().unwrap()).exits(0).says("will retry");
+    assert_eq!(db.sql("SELECT count(*), count(DISTINCT id) FROM t"), ["3000|3000"]);
+}
+
+fn a_stalled_owner_does_not_block_its_successor(db: Db) {
+    db.sql("CREATE TABLE t (id bigint PRIMARY KEY, name text)");
+    let (writer, rows) = (SqlWriter::table(db.url(), "t"), id_rows(1..2));
+    let write_one_row = |owner: &str| {
+        let cx = Context::default();
+        let Ok(Durability::Transactional(mut store)) = writer.durability(&cx) else { panic!("no store") };
+        let stored = store.claim(Claim { owner, renew: false }).unwrap();
+        let output = writer.prepare(&cx, &rows.schema()).unwrap();
+        let batch = Batch { rows: &rows, records: &[0], first_record: 0, careful: true };
+        let payload = output.encode(&batch, &mut Vec::new()).unwrap();
+        assert!(output.open(&cx, Opening::default()).unwrap().write(&batch, payload).unwrap().is_empty());
+        move || store.commit(stored.fence, &stored).and_then(|_| store.settle())
+    };
+    let (mut commit_stalled, mut commit_successor) = (write_one_row("stalled"), write_one_row("successor"));
+    commit_successor().unwrap();
+    assert_eq!(commit_stalled(), Err(sprag_core::Error::superseded()));
+    assert_eq!(db.sql("SELECT id FROM t"), ["1"]);
+}
+
+fn statements_and_details_go_in_batches(db: Db) {
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, n int)");
+    db.insert("t", (1..=5000).map(|id| format!("{id}, 0")));
+    let proxy = Proxy::losing_commit(&db, 0);
+    let step = "read: {driving_query: {DB, keys: SELECT id FROM t, details: 'SELECT id FROM t WHERE id = :id'}},
+        write: {sql: {DB, table: t, mode: update}}, transform: [{set: {n: id}}]";
+    db.run(&step.replace("DB", &format!("url: '{}'", proxy.url))).exits(0);
+    assert_eq!(db.sql("SELECT count(*) FROM t WHERE n = id"), ["5000"]);
+    let round_trips = proxy.round_trips.load(std::sync::atomic::Ordering::SeqCst);
+    assert!(round_trips < 500, "{round_trips}");
+}
