@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Place, Result, Rows, Stage};
+use crate::column::Scalar;
+use crate::{Error, Fold, Notes, Place, Result, Rows, Stage};
 
 /// Where a source record came from, and what it held.
 #[derive(Clone, Debug, Default)]
@@ -86,6 +87,7 @@ pub struct Chunk<T> {
     filtered: Vec<u32>,
     rejected: Vec<(u32, Error)>,
     origins: Box<dyn Origins>,
+    notes: Notes,
 }
 
 impl<T: Rows> Chunk<T> {
@@ -102,7 +104,7 @@ impl<T: Rows> Chunk<T> {
     /// A chunk whose `i`th row comes from source record `records[i]`. `records` never descends,
     /// and names no record that is in `bad`.
     pub fn grouped(rows: T, records: Vec<u32>, bad: Vec<(u32, Error)>, origins: impl Origins + 'static) -> Self {
-        Self { rows, records, filtered: Vec::new(), rejected: bad, origins: Box::new(origins) }
+        Self { rows, records, filtered: Vec::new(), rejected: bad, origins: Box::new(origins), notes: Notes::default() }
     }
 
     /// The rows that remain.
@@ -154,19 +156,45 @@ impl<T: Rows> Chunk<T> {
 
     /// Replaces the rows by as many others, in the same order.
     pub fn map<U: Rows>(self, change: impl FnOnce(T) -> Result<U>) -> Result<Chunk<U>> {
-        let Self { rows, records, filtered, rejected, origins } = self;
+        let Self { rows, records, filtered, rejected, origins, notes } = self;
         let rows = change(rows)?;
         if rows.count() != records.len() {
             return Err(miscounted("changed the number of rows"));
         }
-        Ok(Chunk { rows, records, filtered, rejected, origins })
+        Ok(Chunk { rows, records, filtered, rejected, origins, notes })
+    }
+
+    /// Replaces the rows by any number of others: the `i`th comes from the present row `parents[i]`.
+    ///
+    /// `parents` never descends. A record that is left without rows counts as filtered.
+    pub fn expand(&mut self, rows: T, parents: &[u32]) -> Result<()> {
+        let records: Option<Vec<u32>> =
+            parents.iter().map(|parent| self.records.get(*parent as usize).copied()).collect();
+        let records = records.filter(|records| records.len() == rows.count() && records.is_sorted());
+        self.filtered.append(&mut self.records);
+        self.records = records.ok_or_else(|| miscounted("made rows out of order"))?;
+        self.rows = rows;
+        Ok(())
+    }
+
+    /// Adds a named value of these records, which the engine folds into the checkpoint with them.
+    ///
+    /// The component must have [declared](crate::StepContext::declare) the name.
+    pub fn note(&mut self, name: impl Into<String>, fold: Fold, value: Scalar) {
+        self.notes.set(name.into(), fold, value);
+    }
+
+    /// The values noted so far.
+    pub fn notes(&self) -> &Notes {
+        &self.notes
     }
 
     /// Joins the chunks of blocks that follow each other. Each comes with its block's number of records.
     pub fn concat(parts: Vec<(Self, usize)>) -> Result<Self> {
         let (mut rows, mut records, mut filtered, mut rejected, mut origins) = (vec![], vec![], vec![], vec![], vec![]);
-        let mut first = 0;
+        let (mut first, mut notes) = (0, Notes::default());
         for (part, read) in parts {
+            notes.add(&part.notes)?;
             rows.push(part.rows);
             records.extend(part.records.iter().map(|record| first + record));
             filtered.extend(part.filtered.iter().map(|record| first + record));
@@ -178,7 +206,7 @@ impl<T: Rows> Chunk<T> {
             let (first, part) = &origins[origins.partition_point(|(first, _)| *first <= record) - 1];
             part.origin(record - first)
         };
-        Ok(Self { rows: T::concat(rows)?, records, filtered, rejected, origins: Box::new(origins) })
+        Ok(Self { rows: T::concat(rows)?, records, filtered, rejected, origins: Box::new(origins), notes })
     }
 
     /// Notes `stage` on the errors of all rejected records that have none.
@@ -240,7 +268,7 @@ impl<T: Rows> Chunk<T> {
 impl<T: Send + 'static> Chunk<Vec<T>> {
     /// Maps each item: `Ok(None)` filters it, a bad-record error rejects it, any other error ends the step.
     pub fn map_items<U: Send + 'static>(self, mut change: impl FnMut(T) -> Result<Option<U>>) -> Result<Chunk<Vec<U>>> {
-        let Self { rows, records, mut filtered, mut rejected, origins } = self;
+        let Self { rows, records, mut filtered, mut rejected, origins, notes } = self;
         let mut items = Vec::with_capacity(rows.len());
         let mut kept = Vec::with_capacity(rows.len());
         let mut last_rejected = None;
@@ -264,7 +292,7 @@ impl<T: Send + 'static> Chunk<Vec<T>> {
             }
         }
         rejected.sort_by_key(|(record, _)| *record);
-        Ok(Chunk { rows: items, records: kept, filtered, rejected, origins })
+        Ok(Chunk { rows: items, records: kept, filtered, rejected, origins, notes })
     }
 }
 

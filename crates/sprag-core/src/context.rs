@@ -157,6 +157,12 @@ impl Context {
         Self { shared: Arc::default(), ..self.clone() }
     }
 
+    /// While a step is checked: the shape that its reader declares, which the engine gives first.
+    #[doc(hidden)]
+    pub fn declared_shape<T: crate::Rows>(&self, shape: Option<T::Shape>) -> Option<T::Shape> {
+        Option::clone(&self.shared("declared shape", || shape))
+    }
+
     /// Makes a call, and repeats it after errors that the step retries with no rollback.
     pub fn repeating<T>(&self, stage: Stage, mut call: impl FnMut() -> Result<T>) -> Result<T> {
         let mut failures = 0;

@@ -5,7 +5,7 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, State};
+use crate::{Counts, Notes, Result, State};
 
 /// The batch status of an execution or a step, with the names of Jakarta Batch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,6 +114,9 @@ pub struct Metrics {
     pub retries: u64,
     /// Each output's own rows.
     pub outputs: Vec<OutputCount>,
+    /// Running totals, and the fields of a header or trailer.
+    #[serde(skip_serializing_if = "Notes::is_empty")]
+    pub values: Notes,
 }
 
 /// Rejected records, by the stage that rejected them.
@@ -127,8 +130,9 @@ pub struct Skips {
     pub write: u64,
 }
 
-impl std::ops::AddAssign<&Metrics> for Metrics {
-    fn add_assign(&mut self, more: &Metrics) {
+impl Metrics {
+    /// Adds those of another partition.
+    pub fn add(&mut self, more: &Self) -> Result<()> {
         self.counts += more.counts;
         self.skips.read += more.skips.read;
         self.skips.process += more.skips.process;
@@ -143,6 +147,7 @@ impl std::ops::AddAssign<&Metrics> for Metrics {
                 None => self.outputs.push(output.clone()),
             }
         }
+        self.values.add(&more.values)
     }
 }
 

@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 
 use crate::settings::{Content, Node};
 use crate::{
-    CheckpointPolicy, Decider, ItemListener, Listener, PartitionListener, Partitioner, Reader, Result, Task, Transform,
-    Writer, did_you_mean,
+    CheckpointPolicy, Decider, Finder, ItemListener, Listener, PartitionListener, Partitioner, Reader, Result, Task,
+    Transform, Writer, did_you_mean,
 };
 
 /// A type whose fields are a component's settings. It yields the parser and the JSON Schema.
@@ -16,7 +16,7 @@ pub trait Component: DeserializeOwned + JsonSchema + 'static {}
 
 impl<C: DeserializeOwned + JsonSchema + 'static> Component for C {}
 
-type Build<X> = dyn Fn(&Node) -> Result<Box<X>> + Send + Sync;
+type Build<X> = dyn Fn(&Node, Option<&Registry>) -> Result<Box<X>> + Send + Sync;
 
 struct Entry<X: ?Sized> {
     build: Box<Build<X>>,
@@ -37,7 +37,20 @@ impl<X: ?Sized> Role<X> {
 
     /// Registers a component that `make` builds from the settings `C`. A later one of the same name replaces it.
     pub fn add<C: Component>(&mut self, name: &str, make: impl Fn(C) -> Result<Box<X>> + Send + Sync + 'static) {
-        let build = Box::new(move |node: &Node| make(node.read()?).map_err(|error| error.at(node.place())));
+        self.insert::<C>(name, Box::new(move |node, _| make(node.read()?)));
+    }
+
+    /// Like `add`, for a component that holds others, which `make` builds from the registry.
+    pub fn add_nesting<C: Component>(
+        &mut self,
+        name: &str,
+        make: impl Fn(C, &Registry) -> Result<Box<X>> + Send + Sync + 'static,
+    ) {
+        let alone = || crate::Error::bad_job("this component holds others, and cannot be used here");
+        self.insert::<C>(name, Box::new(move |node, registry| make(node.read()?, registry.ok_or_else(alone)?)));
+    }
+
+    fn insert<C: Component>(&mut self, name: &str, build: Box<Build<X>>) {
         self.entries.insert(name.to_owned(), Entry { build, schema: SchemaGenerator::subschema_for::<C> });
     }
 
@@ -48,6 +61,11 @@ impl<X: ?Sized> Role<X> {
 
     /// Builds the component that a one-key map names, as in `csv: {path: in.csv}`, or a bare name.
     pub fn build(&self, choice: &Node) -> Result<Box<X>> {
+        self.build_in(choice, None)
+    }
+
+    /// Like `build`, also for a component that holds others from `registry`.
+    pub fn build_in(&self, choice: &Node, registry: Option<&Registry>) -> Result<Box<X>> {
         let empty = Node { content: Content::Map(Vec::new()), place: choice.place.clone() };
         let (name, settings) = match &choice.content {
             Content::Plain(_) | Content::Quoted(_) if !choice.is_null() => (choice, &empty),
@@ -56,7 +74,8 @@ impl<X: ?Sized> Role<X> {
         let text = name.text()?;
         let unknown =
             || name.error(format!("unknown {} `{text}`", self.noun)).with_cure(did_you_mean(&text, self.names()));
-        (self.entries.get(&*text).ok_or_else(unknown)?.build)(settings)
+        (self.entries.get(&*text).ok_or_else(unknown)?.build)(settings, registry)
+            .map_err(|error| error.at(settings.place()))
     }
 
     /// The JSON Schema of that choice.
@@ -102,6 +121,7 @@ registry! {
     transforms, transform: Transform, "transform";
     writers, writer: Writer, "writer";
     tasks, task: Task, "task";
+    finders, finder: Finder, "lookup source";
     deciders, decider: Decider, "decider";
     partitioners, partitioner: Partitioner, "partitioner";
     checkpoint_policies, checkpoint_policy: CheckpointPolicy, "checkpoint policy";

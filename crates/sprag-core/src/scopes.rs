@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Metrics, Result, State, Status, from_state, to_state};
+use crate::column::Scalar;
+use crate::{Error, Metrics, Params, Result, State, Status, from_state, to_state};
 
 /// What a job's context and a step's have in common.
 #[derive(Default)]
@@ -108,6 +109,7 @@ pub struct StepContext {
     pub id: i64,
     scope: Scope,
     metrics: Mutex<Metrics>,
+    declared: Mutex<Params>,
     user_data: Mutex<Option<State>>,
 }
 
@@ -134,6 +136,23 @@ impl StepContext {
     #[doc(hidden)]
     pub fn set_metrics(&self, metrics: &Metrics) {
         lock(&self.metrics).clone_from(metrics);
+    }
+
+    /// Announces a value that the component will [note](crate::Chunk::note), as it stands before any record.
+    pub fn declare(&self, name: impl Into<String>, initial: Scalar) {
+        lock(&self.declared).insert(name.into(), initial);
+    }
+
+    #[doc(hidden)]
+    pub fn declared(&self) -> impl Iterator<Item = (String, Scalar)> + use<> {
+        lock(&self.declared).clone().into_iter()
+    }
+
+    /// All declared values, as of the latest chunk. They are final when a sink is sealed.
+    pub fn values(&self) -> Params {
+        let mut values = lock(&self.declared).clone();
+        values.extend(lock(&self.metrics).values.values());
+        values
     }
 
     /// The persistent data, from this execution or an earlier one.

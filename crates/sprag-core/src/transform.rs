@@ -6,11 +6,22 @@ use crate::{Block, Chunk, Context, Endpoint, Reader, RecordBatch, Result, Resume
 
 /// A configured change to rows. It keeps no state between chunks, so workers apply it in any order.
 pub trait Transform<I: Rows = RecordBatch, O: Rows = I>: Send + Sync + 'static {
-    /// Fits the transform to its input, without touching a file or a server.
+    /// Checks the settings without touching a file or a server, and gives the output's shape if it can.
+    ///
+    /// `input` is the shape that the job declares, if any. A transform whose `bind` loads data must override this.
+    fn check(&self, cx: &Context, input: Option<&I::Shape>) -> Result<Option<O::Shape>> {
+        input.map(|input| Ok(self.bind(cx, input)?.shape)).transpose()
+    }
+
+    /// Fits the transform to its input. It writes nothing.
     fn bind(&self, cx: &Context, input: &I::Shape) -> Result<Bound<I, O>>;
 }
 
 impl<I: Rows, O: Rows> Transform<I, O> for Box<dyn Transform<I, O>> {
+    fn check(&self, cx: &Context, input: Option<&I::Shape>) -> Result<Option<O::Shape>> {
+        (**self).check(cx, input)
+    }
+
     fn bind(&self, cx: &Context, input: &I::Shape) -> Result<Bound<I, O>> {
         (**self).bind(cx, input)
     }
@@ -58,8 +69,7 @@ impl<I: Rows, O: Rows> Reader<O> for Transformed<I, O> {
     }
 
     fn check(&self, cx: &Context) -> Result<Option<O::Shape>> {
-        let declared = self.reader.check(cx)?;
-        declared.map(|shape| Ok(self.transform.bind(cx, &shape)?.shape)).transpose()
+        self.transform.check(cx, self.reader.check(cx)?.as_ref())
     }
 
     fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source<O>>> {

@@ -7,8 +7,9 @@
 
 use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
-use crate::{CheckpointStore, Context, Endpoint, Error, RecordBatch, Refusal, Result, Rows, State};
+use crate::{CheckpointStore, Context, Endpoint, Error, Notes, RecordBatch, Refusal, Result, Rows, State};
 
 /// A configured output. It holds no connection.
 pub trait Writer<T: Rows = RecordBatch>: Send + Sync + 'static {
@@ -127,6 +128,19 @@ impl<T> Batch<'_, T> {
 pub trait Payload: Send + 'static {
     /// The memory that it holds.
     fn bytes(&self) -> usize;
+
+    /// What it holds of its batch, unless that is simply every row.
+    fn taken(&self) -> Option<Arc<Taken>> {
+        None
+    }
+}
+
+/// An output's own share of a batch.
+pub struct Taken {
+    /// For each row that it writes, the source record's index in the block.
+    pub records: Vec<u32>,
+    /// The totals over those rows.
+    pub notes: Notes,
 }
 
 impl Payload for () {
@@ -206,21 +220,35 @@ pub trait Sink<T: Rows = RecordBatch, P = ()>: Send {
 pub struct AnyPayload {
     payload: Box<dyn Any + Send>,
     bytes: usize,
+    taken: Option<Arc<Taken>>,
 }
 
 impl Payload for AnyPayload {
     fn bytes(&self) -> usize {
         self.bytes
     }
+
+    fn taken(&self) -> Option<Arc<Taken>> {
+        self.taken.clone()
+    }
 }
 
 /// Any [`Output`], whatever its payload.
-pub struct Prepared<T: Rows = RecordBatch>(Box<dyn Output<T, Payload = AnyPayload>>);
+pub struct Prepared<T: Rows = RecordBatch>(Box<dyn Output<T, Payload = AnyPayload>>, Vec<String>);
 
 impl<T: Rows> Prepared<T> {
     /// Hides the payload's type from the engine.
     pub fn new(output: impl Output<T>) -> Self {
-        Self(Box::new(Erased(output)))
+        Self(Box::new(Erased(output)), Vec::new())
+    }
+
+    pub(crate) fn with_columns(self, columns: Vec<String>) -> Self {
+        Self(self.0, columns)
+    }
+
+    /// Its columns, if they are not the step's.
+    pub fn own_columns(&self) -> &[String] {
+        &self.1
     }
 }
 
@@ -239,7 +267,7 @@ impl<T: Rows, O: Output<T>> Output<T> for Erased<O> {
 
     fn encode(&self, batch: &Batch<'_, T>, refused: &mut Vec<Refusal>) -> Result<AnyPayload> {
         let payload = self.0.encode(batch, refused)?;
-        Ok(AnyPayload { bytes: payload.bytes(), payload: Box::new(payload) })
+        Ok(AnyPayload { bytes: payload.bytes(), taken: payload.taken(), payload: Box::new(payload) })
     }
 
     fn open(&self, cx: &Context, opening: Opening<'_>) -> Result<Box<dyn Sink<T, AnyPayload>>> {

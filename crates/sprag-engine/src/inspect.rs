@@ -20,8 +20,7 @@ pub struct StepCheck {
 impl Job {
     /// Checks everything that can be checked without writing: settings, inputs, servers and columns.
     pub fn validate(&self) -> Result<Vec<StepCheck>> {
-        self.check()?;
-        let job = self.context();
+        let job = self.checked()?;
         let mut written: Vec<Endpoint> = Vec::new();
         let mut opaque = false;
         let validate = |step: &Step| {
@@ -48,8 +47,7 @@ impl Job {
 
     /// The first `rows` rows of a step, or of the first that moves records, as they would be written.
     pub fn preview(&self, step: Option<&str>, rows: usize) -> Result<Vec<u8>> {
-        self.check()?;
-        let job = self.context();
+        let job = self.checked()?;
         let mut chunk_steps =
             self.steps().filter(|step| step.fit(&job).is_ok_and(|(_, work)| work.body.route().source.is_some()));
         let names: Vec<&str> = chunk_steps.clone().map(|step| step.name.as_str()).collect();

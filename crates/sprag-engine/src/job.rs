@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use sprag_core::column::Scalar;
-use sprag_core::{Context, Listener, Params, Result, Status, StepExecution, StepKey};
+use sprag_core::{Context, ErrorKind, Listener, Params, Result, Status, StepExecution, StepKey};
 
 use crate::flow::{Kind, blame, walk};
 use crate::{Element, Param, Step};
@@ -138,6 +138,8 @@ impl Job {
                 ("status", Scalar::text(&record.map(|record| record.status.to_string()).unwrap_or_default())),
                 ("exit_status", Scalar::text(record.and_then(|record| record.exit_status.as_deref()).unwrap_or(""))),
             ];
+            let noted = record.into_iter().flat_map(|record| record.metrics.values.values());
+            values.extend(noted.map(|(name, value)| (format!("steps.{}.{name}", step.name), value)));
             values.extend(results.map(|(name, value)| (format!("steps.{}.{name}", step.name), value)));
         }
         values
@@ -145,28 +147,40 @@ impl Job {
 
     /// Finds what is wrong with the job itself, without touching a file or a server.
     pub fn check(&self) -> Result<()> {
+        self.checked().map(drop)
+    }
+
+    /// Like `check`, and gives the job's context with stand-ins for the totals of all its steps.
+    pub(crate) fn checked(&self) -> Result<Context> {
         crate::flow::check(&self.elements, &self.on_failure)?;
-        let cx = self.context();
+        let mut cx = self.context();
+        walk(&self.elements).into_iter().try_for_each(|element| element.check(&mut cx))?;
         let mut after_failure = cx.clone();
         Arc::make_mut(&mut after_failure.params).entry("error".to_owned()).or_insert(Scalar::text(""));
-        for (elements, cx) in [(&self.elements, &cx), (&self.on_failure, &after_failure)] {
-            for element in walk(elements) {
-                let check = || {
-                    // Its value may depend on steps that have not run, so only its names and types are judged.
-                    let condition = element.when.as_ref().map(|(_, condition)| condition(cx)).transpose();
-                    condition.or_else(|error| {
-                        if error.kind() == sprag_core::ErrorKind::BadJob { Err(error) } else { Ok(None) }
-                    })?;
-                    element.as_step().map_or(Ok(()), |step| step.fit(cx).and_then(|(cx, work)| work.body.check(&cx)))
-                };
-                check().map_err(|error| blame(error, &element.name, &element.place))?;
-            }
-        }
-        Ok(())
+        walk(&self.on_failure).into_iter().try_for_each(|element| element.check(&mut after_failure))?;
+        Ok(cx)
     }
 }
 
 impl Element {
+    /// Checks its own condition and components, and adds the values that it declares to `job`.
+    fn check(&self, job: &mut Context) -> Result<()> {
+        let mut check = || {
+            // A condition's value may depend on steps that have not run, so only its names and types are judged.
+            match self.when.as_ref().map(|(_, condition)| condition(job)) {
+                Some(Err(error)) if error.kind() == ErrorKind::BadJob => return Err(error),
+                _ => {}
+            }
+            let Some(step) = self.as_step() else { return Ok(()) };
+            let (cx, work) = step.fit(job)?;
+            work.body.check(&cx)?;
+            Arc::make_mut(&mut job.params)
+                .extend(cx.step.declared().map(|(name, value)| (format!("steps.{}.{name}", self.name), value)));
+            Ok(())
+        };
+        check().map_err(|error| blame(error, &self.name, &self.place))
+    }
+
     pub(crate) fn as_step(&self) -> Option<&Step> {
         if let Kind::Step(step) = &self.kind { Some(step) } else { None }
     }

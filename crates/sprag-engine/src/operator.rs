@@ -7,7 +7,7 @@ use std::task::Poll;
 
 use futures::FutureExt;
 use futures::channel::oneshot;
-use sprag_core::{Error, Result, Stop, did_you_mean};
+use sprag_core::{Context, Error, Params, Result, Stop, did_you_mean};
 use sprag_repository::{Launch, Launched, NewExecution};
 
 use crate::events::Observer;
@@ -120,13 +120,16 @@ impl Operator {
     pub fn start(&self, job: &Job, options: &RunOptions) -> Result<RunningJob> {
         let (sender, ended) = oneshot::channel();
         let stop = options.stop.clone().unwrap_or_default();
-        let (execution, outcome) = match off_the_runtime(|| self.launch(job, options))? {
+        let (outlook, launch) = off_the_runtime(|| {
+            job.checked().and_then(|cx| Ok((Arc::clone(&cx.params), self.launch(job, &cx, options)?)))
+        })?;
+        let (execution, outcome) = match launch {
             Launch::AlreadyRunning(id) => (id, Outcome::AlreadyRunning),
             Launch::AlreadyComplete(id) => (id, Outcome::AlreadyComplete),
             Launch::Launched(launched) => {
                 let execution = launched.running.id();
                 let (operator, job, options) = (self.clone(), job.clone(), options.clone().stop_on(stop.clone()));
-                thread("job").spawn(move || drop(sender.send(operator.execute(job, options, *launched))))?;
+                thread("job").spawn(move || drop(sender.send(operator.execute(job, outlook, options, *launched))))?;
                 return Ok(RunningJob { execution, ended, stop: Some(stop) });
             }
         };
@@ -134,17 +137,15 @@ impl Operator {
         Ok(RunningJob { execution, ended, stop: None })
     }
 
-    fn launch(&self, job: &Job, options: &RunOptions) -> Result<Launch> {
-        job.check()?;
+    fn launch(&self, job: &Job, cx: &Context, options: &RunOptions) -> Result<Launch> {
         let names = || job.steps().filter(|step| step.at_most_once).map(|step| &step.name);
         if let Some(step) = options.rulings.keys().find(|step| !names().any(|name| name == *step)) {
             return Err(
                 Error::bad_job(format!("`{step}` is no at-most-once step")).with_cure(did_you_mean(step, names()))
             );
         }
-        let cx = job.context();
         let routes =
-            job.steps().map(|step| Ok(step.fit(&cx)?.1.body.route().to_string())).collect::<Result<Vec<_>>>()?;
+            job.steps().map(|step| Ok(step.fit(cx)?.1.body.route().to_string())).collect::<Result<Vec<_>>>()?;
         self.repository.launch(&NewExecution {
             job: &job.name,
             identity: &options
@@ -169,11 +170,12 @@ impl Operator {
         instance.map(|instance| instance.identity).ok_or_else(other)
     }
 
-    fn execute(&self, job: Job, options: RunOptions, launched: Launched) -> Result<Report> {
+    fn execute(&self, job: Job, outlook: Arc<Params>, options: RunOptions, launched: Launched) -> Result<Report> {
         let Launched { running, instance, previous } = launched;
         let id = running.id();
         let run = JobRun {
             job,
+            outlook,
             repository: self.repository.clone(),
             running,
             instance,

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sprag_core::{Error, Reject, Writer};
+use sprag_core::{Error, Reject, Result, Writer};
 
 /// When a chunk step commits: at whichever limit comes first.
 ///
@@ -34,6 +34,7 @@ impl Default for Commit {
 #[derive(Clone)]
 pub struct Rejects {
     pub(crate) limit: u64,
+    percent: Option<f64>,
     pub(crate) classes: Classes,
     pub(crate) writer: Option<Arc<dyn Writer<Vec<Reject>>>>,
 }
@@ -47,7 +48,25 @@ impl Default for Rejects {
 impl Rejects {
     /// Bears up to `limit` bad records over all attempts.
     pub fn limit(limit: u64) -> Self {
-        Self { limit, classes: Classes::of(["bad_record"]), writer: None }
+        Self { limit, percent: None, classes: Classes::of(["bad_record"]), writer: None }
+    }
+
+    /// Bears bad records up to this share of all records. It is judged at the end of the input, and
+    /// earlier once the rejects are twice as many as the size of the input could allow.
+    pub fn percent(percent: f64) -> Self {
+        Self { percent: Some(percent), ..Self::limit(u64::MAX) }
+    }
+
+    pub(crate) fn bears_share(&self, rejected: u64, read: u64) -> Result<()> {
+        match self.percent {
+            Some(percent) if rejected as f64 * 100.0 > percent * read as f64 => Err(Error::fatal(format!(
+                "{rejected} records are rejected, which is more than the step's limit of {percent}%"
+            ))
+            .with_cure(
+                "see the rejects; raise the limit to resume, or `sprag abandon` the execution and mend the input",
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// Bears only bad records of these classes. Any other fails the step.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use sprag_core::column::Scalar;
 use sprag_core::{
-    Context, Durability, Endpoint, Error, ItemListener, Listener, Params, PartitionListener, Partitioner, Place,
-    Reader, Result, Rows, Task, Writer,
+    Context, Counts, Durability, Endpoint, Error, ItemListener, Listener, Params, PartitionListener, Partitioner,
+    Place, Reader, Result, Rows, Task, Writer,
 };
 
 use crate::run::{Attempt, Ending};
@@ -167,6 +167,10 @@ impl Step {
         key: u32,
     ) -> Result<(Context, Work)> {
         let mut cx = job.for_new_attempt();
+        // Outside a step execution, each step still needs values of its own.
+        if cx.step.id == 0 {
+            cx.step = Arc::default();
+        }
         (cx.key.step, cx.key.partition) = (self.name.clone(), key);
         if let Some((number, params)) = partition {
             add_params(
@@ -241,6 +245,11 @@ pub(crate) trait Body: Send + Sync + 'static {
 
     /// Fits source and targets together without writing, and shows up to `rows` rows as they would be written.
     fn rehearse(&self, cx: &Context, rows: usize) -> Result<Vec<u8>>;
+
+    /// Fails if too large a share of all records was rejected.
+    fn bears(&self, _: Counts) -> Result<()> {
+        Ok(())
+    }
 
     /// Works from the attempt's checkpoint to the end, or to a stop.
     fn run(&self, attempt: &mut Attempt<'_, '_>) -> Result<Ending>;

@@ -12,7 +12,7 @@ use sprag_core::{Bound, Chunk, Context, Error, RecordBatch, Refusal, Result, Sch
 use crate::rows::RowExpression;
 
 /// The rows in which the condition is `wanted`, and so not NULL.
-fn rows_where(
+pub(crate) fn rows_where(
     wanted: bool,
     condition: &RowExpression,
     batch: &RecordBatch,

@@ -17,7 +17,9 @@ mod bind;
 mod coerce;
 mod compare;
 mod conditions;
+mod explode;
 mod library;
+mod lookup;
 mod node;
 mod number;
 mod parse;
@@ -26,21 +28,30 @@ mod rows;
 mod run;
 mod text;
 mod time;
+mod totals;
 
 use chrono::{DateTime, Utc};
 use sprag_core::column::{ColumnView, Scalar};
+use sprag_core::settings::Short;
 use sprag_core::{Error, Registry, Result};
 
 pub use conditions::{Check, Filter, Rule};
+pub use explode::Explode;
+pub use lookup::{Lookup, ManyMatches, NoMatch, Preloaded};
 pub use projections::{Select, Set};
+pub use totals::{Totals, expect};
 
 use bind::{Binder, Name};
 use node::Node;
 
-/// Registers the transforms `filter`, `set`, `select` and `check`.
+/// Registers the transforms `filter`, `set`, `select`, `check`, `totals`, `explode` and `lookup`.
 pub fn register(registry: &mut Registry) {
     registry.transform::<Filter>("filter").transform::<Set>("set");
-    registry.transform::<Select>("select").transform::<Check>("check");
+    registry.transform::<Select>("select").transform::<Check>("check").transform::<Totals>("totals");
+    registry.transforms.add("explode", |explode: Short<Explode>| Ok(Box::new(explode.0)));
+    registry
+        .transforms
+        .add_nesting("lookup", |lookup: lookup::LookupSettings, registry| Ok(Box::new(lookup.build(registry)?)));
 }
 
 /// Evaluates an expression that has no rows, such as the inside of `${...}`.

@@ -10,8 +10,8 @@ mod typed;
 
 pub use sprag_core::{
     CheckpointPolicy, Classify, Context, Counts, Decider, Endpoint, Error, ErrorKind, Guarantee, ItemListener,
-    Listener, Params, PartitionListener, Partitioner, Place, Progress, RecordBatch, Registry, Reject, Result, Stage,
-    State, Stop, Task, arrow, column, settings,
+    Listener, Params, PartitionListener, Partitioner, Place, Progress, RecordBatch, Registry, Reject, Result, Routed,
+    Stage, State, Stop, Task, arrow, column, settings,
 };
 pub use sprag_engine::*;
 pub use typed::*;

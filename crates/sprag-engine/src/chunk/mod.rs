@@ -9,13 +9,17 @@ mod run;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use sprag_core::{CheckpointPolicy, Context, Durability, Error, Prepared, Reader, Result, Resume, Rows, Writer};
+use sprag_core::{
+    CheckpointPolicy, Context, Counts, Durability, Error, ErrorKind, Prepared, Reader, Result, Resume, Rows, Writer,
+};
 
 pub(crate) use piece::Piece;
 
 use crate::run::{Attempt, Ending, Verdict};
 use crate::step::{Body, Route};
 use crate::{Commit, Element, Rejects, Step};
+
+type Expectation = dyn Fn(&Context) -> Result<()> + Send + Sync;
 
 /// A chunk step under construction. It turns into a [`Step`] where one is wanted.
 pub struct ChunkStep<T: Rows> {
@@ -25,6 +29,7 @@ pub struct ChunkStep<T: Rows> {
     commit: Commit,
     policy: Option<Box<dyn CheckpointPolicy>>,
     lockstep: bool,
+    expectations: Vec<Box<Expectation>>,
     pub(crate) rejects: Rejects,
 }
 
@@ -37,6 +42,7 @@ impl<T: Rows> ChunkStep<T> {
             commit: Commit::default(),
             policy: None,
             lockstep: false,
+            expectations: Vec::new(),
             rejects: Rejects::default(),
         }
     }
@@ -74,6 +80,24 @@ impl<T: Rows> ChunkStep<T> {
         Self { rejects, ..self }
     }
 
+    /// Adds a check of `cx.step.values()`, made at the end of the input. If it fails, no file is published.
+    ///
+    /// It is also called before the job starts, when only a bad-job error counts.
+    #[must_use]
+    pub fn expect(mut self, check: impl Fn(&Context) -> Result<()> + Send + Sync + 'static) -> Self {
+        self.expectations.push(Box::new(check));
+        self
+    }
+
+    /// Judges the step at the end of its input.
+    pub(crate) fn conclude(&self, cx: &Context, counts: Counts) -> Result<()> {
+        // Partitions are judged together.
+        if cx.key.partition == 0 {
+            self.bears(counts)?;
+        }
+        self.expectations.iter().try_for_each(|check| check(cx))
+    }
+
     fn prepare(&self, cx: &Context, shape: &T::Shape) -> Result<Arc<[Prepared<T>]>> {
         self.writers.iter().map(|writer| writer.prepare(cx, shape)).collect()
     }
@@ -100,8 +124,13 @@ impl<T: Rows> Body for ChunkStep<T> {
     }
 
     fn check(&self, cx: &Context) -> Result<()> {
-        self.reader.check(cx)?;
+        cx.declared_shape::<T>(self.reader.check(cx)?);
         self.writers.iter().try_for_each(|writer| writer.check(cx))?;
+        if let Some(error) =
+            self.expectations.iter().filter_map(|check| check(cx).err()).find(|error| error.kind() == ErrorKind::BadJob)
+        {
+            return Err(error);
+        }
         // An output may replace the input, as it is published last. The rejects file is written in place.
         let Route { source, targets } = self.route();
         let rejects = self.rejects.writer.as_ref().and_then(|writer| writer.endpoint().file);
@@ -146,6 +175,10 @@ impl<T: Rows> Body for ChunkStep<T> {
             .zip(payloads)
             .filter_map(|(output, payload)| output.preview(payload).or_else(|| piece.chunk.rows().show()));
         Ok(shown.flatten().collect())
+    }
+
+    fn bears(&self, counts: Counts) -> Result<()> {
+        self.rejects.bears_share(counts.rejected, counts.read)
     }
 
     fn run(&self, attempt: &mut Attempt<'_, '_>) -> Result<Ending> {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use sprag_core::{ErrorKind, Result, Resume, Rows};
+use sprag_core::{ErrorKind, Fold, Result, Resume, Rows};
 
 use super::lockstep;
 use super::pipeline::{Next, Pipeline};
@@ -26,14 +26,19 @@ pub(super) fn run<T: Rows>(step: &ChunkStep<T>, attempt: &mut Attempt<'_, '_>) -
     let sent = start.window.as_ref().and_then(|window| window.position.as_ref());
     let mut source = step.reader.open(&attempt.cx, Resume { position: start.position.as_ref(), sent })?;
     let shape = source.shape();
+    let outputs = step.prepare(&attempt.cx, &shape)?;
+    let mut columns = T::columns(&shape);
+    columns.extend(outputs.iter().flat_map(|output| output.own_columns()).cloned());
+    columns.extend(attempt.cx.step.declared().map(|(name, value)| format!("{name} {}", value.ty())));
     match fresh {
         Some(mut fresh) => {
-            fresh.columns = T::columns(&shape);
+            fresh.columns = columns;
+            // A total of no records has its value too.
+            attempt.cx.step.declared().for_each(|(name, value)| fresh.metrics.values.set(name, Fold::Last, value));
             attempt.ledger.start_from(fresh)?;
         }
-        None => require_same("set of columns", &attempt.ledger.landed().columns, &T::columns(&shape))?,
+        None => require_same("set of columns", &attempt.ledger.landed().columns, &columns)?,
     }
-    let outputs = step.prepare(&attempt.cx, &shape)?;
     attempt.may_have_written(&step.route())?;
 
     let in_lockstep = step.lockstep || step.policy.is_some() || attempt.watch.watches_items();

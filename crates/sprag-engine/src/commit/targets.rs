@@ -1,7 +1,10 @@
 //! A step's open sinks, and the checkpoint that describes them.
 
+use std::sync::Arc;
+
 use sprag_core::{
-    AnyPayload, Batch, Context, Error, Guarantee, Opening, Prepared, Refusal, Reject, Result, Rows, Sink, Stage, crash,
+    AnyPayload, Batch, Context, Error, Guarantee, Opening, Payload, Prepared, Refusal, Reject, Result, Rows, Sink,
+    Stage, Taken, crash,
 };
 
 use super::checkpoint::Window;
@@ -105,10 +108,12 @@ impl<'a, T: Rows> Targets<'a, T> {
             piece.refuse(known)?;
         }
         self.watch.item_listeners(|listener, cx| listener.before(cx, Stage::Write, Some(piece.chunk.rows())))?;
-        let mut payloads = Vec::new();
+        let (mut payloads, mut shares) = (Vec::new(), Vec::new());
         for turn in 0..self.sinks.len() {
             if payloads.is_empty() {
-                payloads = piece.take_payloads(self.outputs, careful)?.into_iter().map(Some).collect();
+                let encoded = piece.take_payloads(self.outputs, careful)?;
+                shares = encoded.iter().map(Payload::taken).collect();
+                payloads = encoded.into_iter().map(Some).collect();
                 self.admit(&[piece])?;
             }
             let (index, sink) = &mut self.sinks[turn];
@@ -129,6 +134,16 @@ impl<'a, T: Rows> Targets<'a, T> {
             payloads.clear();
         }
         self.watch.item_listeners(|listener, cx| listener.after(cx, Stage::Write, Some(piece.chunk.rows())))?;
+        if payloads.is_empty() && shares.iter().any(Option::is_some) {
+            shares = piece.take_payloads(self.outputs, careful)?.iter().map(Payload::taken).collect();
+        }
+        self.account(piece, &shares)?;
+        crash::point("written");
+        Ok(Written::Whole)
+    }
+
+    /// Enters a written piece in the draft. `shares` says what each output took of it.
+    fn account(&mut self, piece: &Piece<T>, shares: &[Option<Arc<Taken>>]) -> Result<()> {
         let rejects: Vec<Reject> = piece.chunk.rejects().collect();
         let metrics = &mut self.draft.metrics;
         for reject in &rejects {
@@ -139,13 +154,41 @@ impl<'a, T: Rows> Targets<'a, T> {
                 _ => &mut metrics.skips.write,
             } += 1;
         }
-        metrics.counts += piece.chunk.account(piece.records)?;
+        let mut counts = piece.chunk.account(piece.records)?;
+        if shares.iter().all(Option::is_some) {
+            // A record that no output wants is filtered.
+            let mut is_taken = vec![false; piece.records];
+            shares
+                .iter()
+                .flatten()
+                .flat_map(|share| &share.records)
+                .for_each(|record| is_taken[*record as usize] = true);
+            let written = is_taken.iter().filter(|taken| **taken).count() as u64;
+            (counts.filtered, counts.written) = (counts.filtered + counts.written - written, written);
+        }
+        metrics.counts += counts;
         metrics.comments += piece.comments;
-        metrics.outputs.iter_mut().for_each(|output| output.rows += piece.chunk.rows().count() as u64);
+        metrics.values.add(piece.chunk.notes())?;
+        for (output, share) in metrics.outputs.iter_mut().zip(shares) {
+            output.rows += share.as_ref().map_or(piece.chunk.rows().count(), |share| share.records.len()) as u64;
+            share.iter().try_for_each(|share| metrics.values.add(&share.notes))?;
+        }
         self.draft.position.clone_from(&piece.position);
         self.write_rejects(rejects)?;
-        crash::point("written");
-        Ok(Written::Whole)
+        match piece.progress.filter(|fraction| *fraction > 0.0 && self.cx.key.partition == 0) {
+            Some(fraction) => {
+                let most = 2.0 * piece.end() as f64 / fraction;
+                self.keeping_rejects(self.step.rejects.bears_share(self.draft.metrics.counts.rejected, most as u64))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The rejects that fail a step are shown to the user, and cut off again when it resumes.
+    fn keeping_rejects(&mut self, verdict: Result<()>) -> Result<()> {
+        let Err(error) = verdict else { return Ok(()) };
+        self.rejects.as_mut().map(|(_, sink)| sink.flush()).transpose()?;
+        Err(self.watch.give_up(error))
     }
 
     /// Fails if the step cannot bear the bad records of these pieces, which follow all that is written.
@@ -156,10 +199,8 @@ impl<'a, T: Rows> Targets<'a, T> {
         let verdict =
             self.watch.judge(&self.step.rejects, self.draft.metrics.counts.rejected, self.committed, pieces)?;
         let Verdict::Unbearable(error, seen) = verdict else { return Ok(()) };
-        // They are shown to the user, and cut off again when the step resumes.
         self.write_rejects(seen)?;
-        self.rejects.as_mut().map(|(_, sink)| sink.flush()).transpose()?;
-        Err(error)
+        self.keeping_rejects(Err(error))
     }
 
     fn write_rejects(&mut self, rows: Vec<Reject>) -> Result<()> {
@@ -176,6 +217,9 @@ impl<'a, T: Rows> Targets<'a, T> {
     /// Makes the sinks durable, then makes the deciding write. `last` says that the input has ended.
     pub fn commit(&mut self, ledger: &mut Ledger, last: bool) -> Result<()> {
         self.cx.step.set_metrics(&self.draft.metrics);
+        if last {
+            self.keeping_rejects(self.step.conclude(&self.cx, self.draft.metrics.counts))?;
+        }
         self.watch.leave_chunk()?;
         for (index, sink) in &mut self.sinks {
             self.draft.outputs[*index] = Some(if last { sink.seal() } else { sink.flush() }?);

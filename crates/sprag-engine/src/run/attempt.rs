@@ -107,6 +107,7 @@ fn claim(
 /// Brings the context and the record to where the checkpoint is.
 fn take_up(monitor: &mut Monitor<'_>, cx: &mut Context, landed: &Checkpoint, is_retry: bool) {
     cx.run = landed.run_of_round();
+    cx.step.set_metrics(&landed.metrics);
     // Data from the end of an execution is newer than its last checkpoint; that of a killed one may be older.
     if landed.metrics.commits > monitor.record.metrics.commits || is_retry {
         cx.step.replace_user_data(landed.user_data.clone());

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use sprag_core::column::Scalar;
-use sprag_core::{Context, Error, JobContext, Result, Scope, Stop, crash};
+use sprag_core::{Context, Error, JobContext, Params, Result, Scope, Stop, crash};
 use sprag_repository::Running;
 
 use super::flow::{Flow, Termination};
@@ -28,6 +28,8 @@ pub(crate) enum Ruling {
 /// What every step of an execution shares.
 pub(crate) struct JobRun {
     pub job: Job,
+    /// The parameters, with stand-ins for the results of every step.
+    pub outlook: Arc<Params>,
     pub repository: Repository,
     pub running: Running,
     pub instance: Instance,
@@ -54,6 +56,7 @@ impl JobRun {
     /// The job's own context.
     pub fn context(&self) -> Context {
         let mut cx = self.job.context();
+        cx.params = Arc::clone(&self.outlook);
         cx.key.identity.clone_from(&self.instance.identity);
         (cx.run, cx.workers, cx.stop) = (self.instance.run.clone(), self.workers, self.stop.clone());
         let scope = Scope::new(self.job.properties.clone());

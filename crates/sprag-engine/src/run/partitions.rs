@@ -69,6 +69,7 @@ pub(super) fn run_partitions(attempt: &mut Attempt<'_, '_>, job: &Context, work:
         // Each partition has had its own retries.
         let ending = ending.map_err(|error| attempt.watch.give_up(error))?;
         if ending == Ending::Completed {
+            work.body.bears(attempt.monitor.record.metrics.counts)?;
             listeners(&|listener| listener.before_completion(&cx))?;
             let mut checkpoint = attempt.ledger.landed().clone();
             (checkpoint.phase, checkpoint.metrics) = (Phase::Complete, attempt.monitor.record.metrics.clone());
@@ -231,7 +232,7 @@ fn follow(
 
 fn report(standings: &[Standing], parent: &mut Monitor<'_>) -> Result<()> {
     let mut sum = Metrics::default();
-    standings.iter().filter_map(|standing| standing.record.as_ref()).for_each(|record| sum += &record.metrics);
+    standings.iter().filter_map(|standing| standing.record.as_ref()).try_for_each(|record| sum.add(&record.metrics))?;
     // The plan was committed, even if it is empty.
     sum.commits = sum.commits.max(1);
     if sum != parent.record.metrics {

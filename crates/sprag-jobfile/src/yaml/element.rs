@@ -7,14 +7,13 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sprag_core::column::Value;
-use sprag_core::settings::{Code, Node};
+use sprag_core::settings::{Code, Node, OneOrMany};
 use sprag_core::{Context, Error, Params, Partitioner, Result, StepExecution};
 use sprag_engine::{Action, Element, Routing, Step};
 
 use super::Loader;
-use super::schema::{
-    DeciderChoice, ListenerChoice, PartitionerChoice, ReaderChoice, TaskChoice, TransformChoice, WriterChoice,
-};
+use super::output::OutputSettings;
+use super::schema::{DeciderChoice, ListenerChoice, PartitionerChoice, ReaderChoice, TaskChoice, TransformChoice};
 use super::work::{CommitSettings, RejectsSettings, RetrySettings};
 
 /// A step. It reads and writes records, runs a `task`, groups `steps`, runs them in `parallel`, or `decide`s.
@@ -36,9 +35,12 @@ pub(super) struct ElementFile {
     #[serde(default)]
     #[schemars(with = "Vec<TransformChoice>")]
     pub transform: Vec<Node>,
-    /// Where they go.
-    #[schemars(with = "Option<WriterChoice>")]
+    /// Where they go: one output, or a list of them under one checkpoint.
+    #[schemars(with = "Option<OneOrMany<OutputSettings>>")]
     pub write: Option<Node>,
+    /// Conditions over `totals.NAME`, `trailer.FIELD` and the parameters. Unless all hold at the end, the step fails and publishes no file.
+    #[serde(default)]
+    pub expect: OneOrMany<Code>,
     /// When to commit. By default about once a second, or sooner when 8 MiB are held for a possible replay.
     #[schemars(with = "Option<CommitSettings>")]
     pub commit: Option<Node>,
@@ -207,7 +209,7 @@ impl Loader {
 impl ElementFile {
     fn has_step_settings(&self) -> bool {
         let nodes = [&self.commit, &self.rejects, &self.retry, &self.partition, &self.threads, &self.start_limit];
-        let lists = self.transform.len() + self.listeners.len() + self.values.len();
+        let lists = self.transform.len() + self.expect.0.len() + self.listeners.len() + self.values.len();
         nodes.iter().any(|node| node.is_some()) || lists > 0 || self.rerun || self.at_most_once
     }
 }

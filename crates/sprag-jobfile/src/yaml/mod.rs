@@ -1,6 +1,7 @@
 //! YAML job files.
 
 mod element;
+mod output;
 mod params;
 mod schema;
 mod substitute;

@@ -11,6 +11,7 @@ macro_rules! choices {
         $(
             #[derive(JsonSchema)]
             #[schemars(rename = $name)]
+            #[allow(dead_code, reason = "only its name is used")]
             pub(super) struct $marker;
         )*
 
@@ -25,6 +26,7 @@ choices! {
     TransformChoice: "Transform" => transforms,
     WriterChoice: "Writer" => writers,
     TaskChoice: "Task" => tasks,
+    FinderChoice: "Finder" => finders,
     DeciderChoice: "Decider" => deciders,
     PartitionerChoice: "Partitioner" => partitioners,
     PolicyChoice: "CheckpointPolicy" => checkpoint_policies,
@@ -36,6 +38,11 @@ pub fn schema(registry: &Registry) -> Value {
     let mut generator = SchemaGenerator::default();
     let choices = choices(registry, &mut generator);
     let mut schema = generator.into_root_schema_for::<super::JobFile>();
+    // An output is a writer with further keys beside its name.
+    let writers = choices.iter().find(|(name, _)| *name == "Writer").and_then(|(_, writer)| writer.get("properties"));
+    for (name, writer) in writers.and_then(Value::as_object).into_iter().flatten() {
+        schema.ensure_object()["$defs"]["Output"]["properties"][name] = writer.clone();
+    }
     for (name, choice) in choices {
         schema.ensure_object()["$defs"][name] = choice.into();
     }

@@ -38,7 +38,9 @@ pub(super) struct RejectsSettings {
     /// The file that takes them, as JSON Lines. Only its owner can read it. Partition N adds `.N` before the extension.
     path: Option<JobPath>,
     /// How many the step bears, over all attempts and partitions. One more fails it; the limit can then be raised.
-    limit: u64,
+    /// It is a count, or a share such as `0.5%`.
+    #[schemars(with = "String")]
+    limit: Node,
     /// The error classes to set aside; `bad_record` by default.
     include: Option<OneOrMany<String>>,
     /// The error classes that fail the step all the same, such as `bad_record.write`.
@@ -88,15 +90,20 @@ impl From<RetrySettings> for Retry {
 }
 
 impl RejectsSettings {
-    fn policy(self, cx: &Context) -> Rejects {
-        let rejects = Rejects::limit(self.limit).classes(classes(self.include, "bad_record", self.exclude));
-        let Some(path) = self.path else { return rejects };
+    fn policy(self, cx: &Context) -> Result<Rejects> {
+        let rejects = match self.limit.text()?.strip_suffix('%').map(|number| number.trim().parse::<f64>()) {
+            None => Rejects::limit(self.limit.read()?),
+            Some(Ok(percent)) if (0.0..=100.0).contains(&percent) => Rejects::percent(percent),
+            Some(_) => return Err(self.limit.error("this is no share").with_cure("write it like 0.5%")),
+        };
+        let rejects = rejects.classes(classes(self.include, "bad_record", self.exclude));
+        let Some(path) = self.path else { return Ok(rejects) };
         let own = path.file().filter(|file| !file.starts_with("/dev")).zip(cx.key.partition.checked_sub(1)).map(
             |(file, number)| {
                 file.with_extension(number.to_string()).with_added_extension(file.extension().unwrap_or_default())
             },
         );
-        rejects.to(RejectsFile::new(own.map_or(path, JobPath::from)))
+        Ok(rejects.to(RejectsFile::new(own.map_or(path, JobPath::from))))
     }
 }
 
@@ -108,7 +115,8 @@ impl Loader {
     /// Makes a step's components from its substituted settings.
     pub(super) fn work(&self, node: &Node, cx: &Context) -> Result<Step> {
         let file: ElementFile = node.read()?;
-        let moves_records = !file.transform.is_empty() || file.commit.is_some() || file.rejects.is_some();
+        let moves_records =
+            !file.transform.is_empty() || file.commit.is_some() || file.rejects.is_some() || !file.expect.0.is_empty();
         let step = match (&file.read, &file.write, &file.task) {
             (Some(read), Some(write), None) => self.chunks(&file, read, write, cx)?,
             (None, None, Some(task)) if !moves_records => Step::task(&cx.key.step, self.registry.tasks.build(task)?),
@@ -129,10 +137,17 @@ impl Loader {
         let registry = &self.registry;
         let mut reader = registry.readers.build(read)?;
         for transform in &file.transform {
-            reader = Box::new(Transformed::new(reader, registry.transforms.build(transform)?)) as Box<dyn Reader>;
+            reader = Box::new(Transformed::new(reader, registry.transforms.build_in(transform, Some(registry))?))
+                as Box<dyn Reader>;
         }
         let CommitSettings { rows, every, policy, lockstep } = read_or_default(file.commit.as_ref())?;
-        let mut step = Step::chunks(&cx.key.step, reader, registry.writers.build(write)?).lockstep(lockstep);
+        let mut outputs =
+            write.read::<OneOrMany<Node>>()?.0.into_iter().map(|output| super::output::build(&output, registry));
+        let first = outputs.next().ok_or_else(|| write.error("`write` is empty").with_cure("name a writer"))??;
+        let mut step = Step::chunks(&cx.key.step, reader, first).lockstep(lockstep);
+        step = outputs.try_fold(step, |step, output| output.map(|output| step.also_write(output)))?;
+        step =
+            file.expect.0.iter().cloned().fold(step, |step, code| step.expect(move |cx| sprag_expr::expect(&code, cx)));
         match (policy, rows.is_some() || every.is_some()) {
             (Some(policy), true) => {
                 return Err(policy.error("a `policy` leaves no room for `rows` or `every`").with_cure("remove one"));
@@ -142,6 +157,6 @@ impl Loader {
             (None, false) => {}
         }
         let rejects = file.rejects.as_ref().map(Node::read::<RejectsSettings>).transpose()?;
-        Ok(step.rejects(rejects.map(|rejects| rejects.policy(cx)).unwrap_or_default()).into())
+        Ok(step.rejects(rejects.map(|rejects| rejects.policy(cx)).transpose()?.unwrap_or_default()).into())
     }
 }
