@@ -50,7 +50,7 @@ pub use rows::Rows;
 pub use scopes::{JobContext, Scope, StepContext};
 #[doc(hidden)]
 pub use scopes::{Supervisor, mark_thread_as_reading_ahead};
-pub use store::{CheckpointStore, Claim, Fence, Stored};
+pub use store::{CheckpointStore, Claim, Fence, Stored, Transaction};
 pub use task::{Progress, Task};
 pub use transform::{Bound, Transform, Transformed};
 pub use writer::{AnyPayload, Batch, Durability, Guarantee, Opening, Output, Payload, Prepared, Sink, Taken, Writer};

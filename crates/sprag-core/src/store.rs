@@ -58,10 +58,19 @@ pub trait CheckpointStore: Send {
         Ok(())
     }
 
-    /// Names the transaction. Outputs whose stores give the same name share it, and one store serves them all.
-    fn transaction(&self) -> Option<String> {
-        None
+    /// How it can stand beside the stores of a step's other outputs.
+    fn transaction(&self) -> Transaction {
+        Transaction::default()
     }
+}
+
+/// What the engine needs to know of a store when a step has several.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Transaction {
+    /// Stores that give the same number, such as their session's address, share one transaction, and one serves them all.
+    pub id: Option<usize>,
+    /// Its output can be written twice with no harm, so it may be a step's second database.
+    pub is_idempotent: bool,
 }
 
 impl Error {

@@ -2,7 +2,8 @@
 
 use sprag_core::{Context, Endpoint, Error, Guarantee, Result, did_you_mean};
 
-use crate::run::{deciding_store, off_the_runtime};
+use crate::commit::deciding_store;
+use crate::run::off_the_runtime;
 use crate::step::Work;
 use crate::{Job, Step};
 

@@ -156,7 +156,7 @@ pub fn expect(condition: &Code, cx: &Context) -> Result<()> {
         Ok(Some(value.clone()))
     };
     let result = crate::evaluate(&condition.text, &look_up, cx.run.started)
-        .map_err(|error| error.at(condition.place.clone()))?;
+        .map_err(|error| crate::blame_values(error).at(condition.place.clone()))?;
     match result.value() {
         Value::Bool(true) => Ok(()),
         Value::Bool(false) | Value::Null => {

@@ -20,7 +20,9 @@ mod task;
 mod text;
 mod write;
 
-pub use read::{DrivingQuery, KeyCollector, KeyCursor, KeyList, KeyReader, Keys, SqlKeys, SqlReader};
+pub use read::{
+    DrivingQuery, KeyCollector, KeyCursor, KeyList, KeyRanges, KeyReader, Keys, SqlFinder, SqlKeys, SqlReader,
+};
 use sprag_core::settings::{JobPath, Url};
 use sprag_core::{Endpoint, Registry};
 pub use task::SqlTask;
@@ -31,6 +33,7 @@ pub use write::{Mode, SqlWriter};
 pub fn register(registry: &mut Registry) {
     registry.reader::<SqlReader>("sql").reader::<DrivingQuery>("driving_query");
     registry.writer::<SqlWriter>("sql").task::<SqlTask>("sql");
+    registry.finder::<SqlFinder>("sql").partitioner::<KeyRanges>("key_range");
 }
 
 /// Names a database with the tables or statements that are used in it. White space does not count.

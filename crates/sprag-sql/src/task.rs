@@ -114,7 +114,7 @@ impl Task for SqlTask {
     }
 
     fn durability(&self, cx: &Context) -> Result<Durability> {
-        Ok(Session::of(cx, &self.parts(cx)?.0).durability(true))
+        Ok(Session::of(cx, &self.parts(cx)?.0).durability(true, false))
     }
 
     fn run(&self, cx: &Context, progress: &mut dyn Progress) -> Result<Option<String>> {

@@ -15,7 +15,7 @@ use sprag_core::runtime::block_on;
 use sprag_core::settings::{Code, Url};
 use sprag_core::{Context, Endpoint, Error, Reader, Result, Resume, SchemaRef, Source, from_state};
 
-pub use ring::{TokenRange, split_ring};
+pub use ring::{TokenRange, TokenRanges, split_ring};
 
 use crate::connection::{self, Connection, Consistency};
 use crate::cql;

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use sprag_core::{Context, Params, Partitioner, Result};
 
 /// The Murmur3 tokens above `from`, up to and including `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -31,6 +32,27 @@ impl TokenRange {
 
     pub(crate) fn width(self) -> u64 {
         self.to.abs_diff(self.from)
+    }
+}
+
+/// Cuts the ring into this many partitions, each with the parameters `from` and `to` for the reader's `token_range`.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct TokenRanges(pub std::num::NonZeroU16);
+
+impl TokenRange {
+    fn params(self) -> Params {
+        [("from".to_owned(), self.from.into()), ("to".to_owned(), self.to.into())].into()
+    }
+}
+
+impl Partitioner for TokenRanges {
+    fn example(&self, _: &Context) -> Result<Params> {
+        Ok(TokenRange::RING.params())
+    }
+
+    fn plan(&self, _: &Context) -> Result<Vec<Params>> {
+        Ok(split_ring(self.0.into()).into_iter().map(TokenRange::params).collect())
     }
 }
 

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use sprag_core::{CheckpointStore, Claim, Context, Durability, Error, Guarantee, Result, Run};
+use sprag_core::{Claim, Context, Guarantee, Result, Run};
 
 use super::step::Monitor;
 use super::{Watch, contain_panic};
 use crate::Event;
-use crate::commit::{Checkpoint, Ledger, Phase};
+use crate::commit::{Checkpoint, Ledger, Phase, Store, deciding_store};
 use crate::step::{Route, Work};
-
-type Store = Box<dyn CheckpointStore>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Ending {
@@ -129,22 +127,4 @@ impl Monitor<'_> {
     fn sums_partitions(&self) -> bool {
         self.step.partitioner.is_some() && self.link.is_none()
     }
-}
-
-/// Takes the one transactional store out of a step's targets.
-pub(crate) fn deciding_store(targets: Vec<Durability>) -> Result<(Option<Store>, Vec<Guarantee>)> {
-    let guarantees = targets.iter().map(Durability::guarantee).collect();
-    let mut stores = targets.into_iter().filter_map(|durability| match durability {
-        Durability::Transactional(store) => Some(store),
-        _ => None,
-    });
-    let first = stores.next();
-    let shared = first.as_ref().and_then(|first| first.transaction());
-    if stores.any(|other| shared.is_none() || other.transaction() != shared) {
-        return Err(Error::bad_job(
-            "two outputs each need a transaction of their own, and only one can hold the checkpoint",
-        )
-        .with_cure("write one of them idempotently, or in a step of its own"));
-    }
-    Ok((first, guarantees))
 }

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use sprag_core::{Error, Result};
 
-pub(crate) use attempt::{Attempt, Ending, deciding_store};
+pub(crate) use attempt::{Attempt, Ending};
 pub(crate) use execution::{JobRun, Ruling};
 pub(crate) use judge::Verdict;
 pub(crate) use watch::Watch;

@@ -2,8 +2,8 @@
 
 use sprag_core::{Context, Error, ErrorKind, Guarantee, Result, Run};
 
-use super::{JobRun, Watch, deciding_store};
-use crate::commit::{Checkpoint, Phase};
+use super::{JobRun, Watch};
+use crate::commit::{Checkpoint, Phase, deciding_store};
 use crate::flow::Next;
 use crate::{Job, Step};
 

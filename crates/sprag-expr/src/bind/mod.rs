@@ -43,7 +43,7 @@ impl Binder<'_> {
             _ => error,
         })?;
         match node.failure() {
-            Some(error) => Err(error.clone().with_kind(ErrorKind::BadJob)),
+            Some(error) => Err(error.clone().with_kind(ErrorKind::BadJob).with_class(crate::VALUE_ERROR)),
             None if node.size > MAX_OPERATIONS => {
                 Err(parse::too_large(format_args!("takes more than {MAX_OPERATIONS} operations")))
             }

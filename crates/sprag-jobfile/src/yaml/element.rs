@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sprag_core::column::Value;
 use sprag_core::settings::{Code, Node, OneOrMany};
-use sprag_core::{Context, Error, Params, Partitioner, Result, StepExecution};
+use sprag_core::{Context, Error, ErrorKind, Params, Partitioner, Result, StepExecution};
 use sprag_engine::{Action, Element, Routing, Step};
 
 use super::Loader;
@@ -200,9 +200,12 @@ impl Loader {
             }
         }
         let (loader, values) = (Arc::clone(self), raw.values.clone());
-        Ok(step.values(move |cx| {
-            values.iter().map(|(name, code)| Ok((name.clone(), loader.evaluate(cx, code)?))).collect()
-        }))
+        let value = move |cx: &Context, code: &Code| match loader.evaluate(cx, code) {
+            // Before its turn the step is only checked, and earlier steps' results are stand-ins.
+            Err(error) if cx.step.id == 0 && error.kind() == ErrorKind::Fatal => Ok(0.into()),
+            value => value,
+        };
+        Ok(step.values(move |cx| values.iter().map(|(name, code)| Ok((name.clone(), value(cx, code)?))).collect()))
     }
 }
 

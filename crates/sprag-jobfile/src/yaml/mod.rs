@@ -70,7 +70,11 @@ impl Loader {
     }
 
     fn evaluate(&self, cx: &Context, code: &Code) -> Result<Scalar> {
-        Ok(self.scope(cx).evaluate(&code.text).map_err(|error| error.at(code.place.clone()))?.0)
+        Ok(self
+            .scope(cx)
+            .evaluate(&code.text)
+            .map_err(|error| sprag_expr::blame_values(error).at(code.place.clone()))?
+            .0)
     }
 
     /// Substitutes what is needed before any step runs.

@@ -120,7 +120,9 @@ impl Writer for MongoWriter {
 
     fn durability(&self, cx: &Context) -> Result<Durability> {
         let transactions = self.server(cx)?.transactions;
-        Ok(transactions.map_or(Durability::Idempotent, |shared| Durability::Transactional(Box::new(Store(shared)))))
+        Ok(transactions.map_or(Durability::Idempotent, |shared| {
+            Durability::Transactional(Box::new(Store(shared, self.mode != Mode::Insert)))
+        }))
     }
 
     fn prepare(&self, cx: &Context, shape: &SchemaRef) -> Result<Prepared> {

@@ -274,10 +274,14 @@ impl Commit {
     }
 }
 
-/// The engine's handle on the transactions.
-pub(super) struct Store(pub(super) Arc<Mutex<Transactions>>);
+/// The engine's handle on the transactions, and whether its output can be written twice.
+pub(super) struct Store(pub(super) Arc<Mutex<Transactions>>, pub(super) bool);
 
 impl CheckpointStore for Store {
+    fn transaction(&self) -> sprag_core::Transaction {
+        sprag_core::Transaction { id: Some(Arc::as_ptr(&self.0).addr()), is_idempotent: self.1 }
+    }
+
     fn peek(&mut self) -> Result<Option<Stored>> {
         block_on(lock(&self.0).checkpoint.peek())
     }

@@ -4,6 +4,8 @@ mod collector;
 mod details;
 mod driving;
 mod key;
+mod lookup;
+mod ranges;
 mod reader;
 mod scan;
 mod selection;
@@ -11,6 +13,8 @@ mod source;
 
 pub use collector::{KeyCollector, KeyCursor, KeyList, KeyReader, Keys, SqlKeys};
 pub use driving::DrivingQuery;
+pub use lookup::SqlFinder;
+pub use ranges::KeyRanges;
 pub use reader::SqlReader;
 use sprag_core::State;
 

@@ -55,8 +55,8 @@ impl Session {
     }
 
     /// The store that commits this session's writes. `creates` lets it make a missing SQLite file.
-    pub fn durability(self: Arc<Self>, creates: bool) -> Durability {
-        Durability::Transactional(Box::new(Store { session: self, creates, claimed: false }))
+    pub fn durability(self: Arc<Self>, creates: bool, is_idempotent: bool) -> Durability {
+        Durability::Transactional(Box::new(Store { session: self, creates, is_idempotent, claimed: false }))
     }
 
     pub fn announce(&self, endpoint: String, effect: Effect) {
@@ -187,10 +187,15 @@ impl Flow {
 struct Store {
     session: Arc<Session>,
     creates: bool,
+    is_idempotent: bool,
     claimed: bool,
 }
 
 impl CheckpointStore for Store {
+    fn transaction(&self) -> sprag_core::Transaction {
+        sprag_core::Transaction { id: Some(Arc::as_ptr(&self.session).addr()), is_idempotent: self.is_idempotent }
+    }
+
     fn peek(&mut self) -> Result<Option<Stored>> {
         let Session { link, checkpoint, .. } = &*self.session;
         if link.database.is_absent() {

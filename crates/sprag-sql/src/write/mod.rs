@@ -208,7 +208,12 @@ impl Writer for SqlWriter {
             }
         };
         session.announce(self.endpoint().name, effect);
-        Ok(if self.non_transactional { Durability::AtLeastOnce } else { session.durability(self.create) })
+        let is_idempotent = self.table.is_some() && self.mode != Mode::Insert;
+        Ok(if self.non_transactional {
+            Durability::AtLeastOnce
+        } else {
+            session.durability(self.create, is_idempotent)
+        })
     }
 
     fn prepare(&self, cx: &Context, shape: &SchemaRef) -> Result<Prepared> {

@@ -4,6 +4,7 @@ mod commands;
 mod control;
 mod job_files;
 mod kills;
+mod rules;
 mod typed;
 
 use std::process::Child;
