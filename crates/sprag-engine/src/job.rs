@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use sprag_core::column::Scalar;
+use sprag_core::column::{Scalar, Value};
 use sprag_core::{Context, ErrorKind, Listener, Params, Result, Status, StepExecution, StepKey};
 
 use crate::flow::{Kind, blame, walk};
@@ -162,6 +162,13 @@ impl Job {
     }
 }
 
+/// Some value of the same type in place of NULL, which no path or other setting could take.
+fn stand_in(initial: Scalar) -> Scalar {
+    let samples =
+        ["0", "2000-01-01", "00:00", "2000-01-01 00:00Z"].map(|text| Scalar::new(initial.ty(), Value::Text(text)));
+    samples.into_iter().flatten().next().unwrap_or(initial)
+}
+
 impl Element {
     /// Checks its own condition and components, and adds the values that it declares to `job`.
     fn check(&self, job: &mut Context) -> Result<()> {
@@ -174,8 +181,9 @@ impl Element {
             let Some(step) = self.as_step() else { return Ok(()) };
             let (cx, work) = step.fit(job)?;
             work.body.check(&cx)?;
-            Arc::make_mut(&mut job.params)
-                .extend(cx.step.declared().map(|(name, value)| (format!("steps.{}.{name}", self.name), value)));
+            Arc::make_mut(&mut job.params).extend(
+                cx.step.declared().map(|(name, value)| (format!("steps.{}.{name}", self.name), stand_in(value))),
+            );
             Ok(())
         };
         check().map_err(|error| blame(error, &self.name, &self.place))

@@ -39,7 +39,7 @@ impl Binder<'_> {
     /// Binds a whole expression. What would fail in every row is a bad job.
     pub fn root(&self, tree: &Expr) -> Result<Node> {
         let node = self.node(tree).map_err(|error| match error.kind() {
-            ErrorKind::BadRecord => error.with_kind(ErrorKind::BadJob),
+            ErrorKind::BadRecord => error.with_kind(ErrorKind::BadJob).with_class(crate::VALUE_ERROR),
             _ => error,
         })?;
         match node.failure() {

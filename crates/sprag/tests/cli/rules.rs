@@ -42,9 +42,9 @@ fn a_record_that_one_output_refuses_is_in_no_output_and_no_total_whenever_the_ki
         );
         let database = database(&sprag);
         database.execute_batch("CREATE TABLE picky (id INTEGER CHECK (id <> 4))").unwrap();
-        if sprag.crash_at(point, nth, &RUN).killed {
-            sprag.run(&RUN).exits(0);
-        }
+        let first = sprag.crash_at(point, nth, &RUN);
+        assert_eq!(first.killed, point != "never", "{first:?}");
+        if first.killed { sprag.run(&RUN) } else { first }.exits(0);
         assert_eq!((sprag.read("out"), ids(&database)), ("id\n1\n2\n5\n".to_owned(), vec![1]), "{point} {nth}");
         assert_eq!(ids(&rusqlite::Connection::open(sprag.folder().join("second")).unwrap()), [1], "{point} {nth}");
         assert_eq!(
