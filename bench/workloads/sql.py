@@ -113,8 +113,9 @@ class Mysql(Database):
 
 
 def file_digest(path: Path) -> str:
+    """A hash of the lines in any order: a plain COPY gives them as they are stored."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.sha256(b"".join(sorted(file))).hexdigest()
 
 
 @workload(

@@ -94,6 +94,17 @@ impl Packed {
         self.row(row).nth(column).unwrap_or(Value::Null)
     }
 
+    /// Replaces each integer that starts a row.
+    #[cfg(feature = "postgres")]
+    pub fn map_leading_integers(&mut self, change: impl Fn(i64) -> i64) {
+        for row in 0..self.len() {
+            let start = self.start(row);
+            if let Some([INT, number @ ..]) = self.data[start..].first_chunk_mut::<9>() {
+                *number = change(i64::from_le_bytes(*number)).to_le_bytes();
+            }
+        }
+    }
+
     /// Appends some rows of another.
     pub fn extend(&mut self, other: &Self, rows: Range<usize>) {
         let (from, to) = (other.start(rows.start), self.data.len());

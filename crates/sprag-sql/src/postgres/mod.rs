@@ -1,5 +1,6 @@
 //! The PostgreSQL driver.
 
+mod batched;
 mod catalog;
 mod copy;
 mod numeric;
@@ -25,7 +26,6 @@ use types::{AsText, Raw, Wire, marker_type, result_wire};
 
 use crate::blocking::{self, number_after};
 use crate::connection::{Connection, Database, Description, ResultColumn, unplaced};
-use crate::dialect::Dialect;
 use crate::packed::{Packed, Pager};
 use crate::session::CHECKPOINT_TABLE;
 use crate::table::{Table, TableName};
@@ -295,35 +295,7 @@ impl Connection for Postgres {
         self.stream(numbered(sql), marker_types(sql), &constants(sql), out)
     }
 
-    /// Each key marker gets an array of its own type, and the query is joined to the arrays' elements.
     fn query_each(&mut self, sql: &Template, keys: &Packed) -> Result<Packed> {
-        let single = self.prepare_template(sql)?;
-        let (mut types, mut arrays, mut names) = (single.params().to_vec(), Vec::new(), String::new());
-        let mut literals = vec![Vec::new(); types.len()];
-        let lateral = sql.render(|index, marker| {
-            let Marker::Column(column, _) = marker else { return format!("${}", index + 1) };
-            let ty = std::mem::replace(&mut types[index], PgType::UNKNOWN);
-            arrays.push(format!(
-                "unnest(${}::{}[])",
-                index + 1,
-                Dialect::Postgres.quote_all([ty.schema(), ty.name()], ".")
-            ));
-            names += &format!("sprag_key{index}, ");
-            for key in 0..keys.len() {
-                literals[index].push(if key == 0 { b'{' } else { b',' });
-                types::write_element(keys.value(key, *column), &mut literals[index]);
-            }
-            literals[index].push(b'}');
-            format!("sprag_keys.sprag_key{index}")
-        });
-        let text = format!(
-            "SELECT sprag_keys.sprag_row - 1, sprag_details.* FROM ROWS FROM ({}) WITH ORDINALITY sprag_keys ({names}sprag_row) \
-             CROSS JOIN LATERAL ({lateral}) sprag_details",
-            arrays.join(", ")
-        );
-        let literals: Vec<_> = literals.iter().map(|literal| String::from_utf8_lossy(literal)).collect();
-        let values: Vec<_> =
-            sql.markers().zip(&literals).map(|(marker, array)| AsText(marker.value(|_| Value::Text(array)))).collect();
-        Pager::gather(|out| self.stream(text, types, &values, out))
+        self.for_all_keys(sql, keys)
     }
 }

@@ -7,16 +7,21 @@ use arrow::datatypes::Schema;
 use sprag_core::column::{Column, Type, convert};
 use sprag_core::document::{self, Projection};
 use sprag_core::{
-    Batch, Context, ErrorKind, Opening, Output, RecordBatch, Refusal, Result, Sink, State, write_sifting,
+    Batch, Context, ErrorKind, Opening, Output, Payload, RecordBatch, Refusal, Result, Rows, Sink, State, write_sifting,
 };
 
 use super::{Limit, Plan};
 use crate::connection::{Connection, Database, blameless, unplaced};
+use crate::dialect::Dialect;
 use crate::session::Session;
 
 /// After a refusal, writes wait for the database until this many rows in a row were taken.
 /// A failure on the fast path costs the replay of whole commits.
 const WARY_ROWS: usize = 100_000;
+
+/// A server has two commits in flight, and the engine holds both. Counting rows this many times, on top of their block
+/// and chunk, about halves each commit, so that the pair fits the memory meant for one.
+const IN_FLIGHT_WEIGHT: usize = 4;
 
 /// Where one column of the written rows comes from, and what it must become.
 pub(super) struct Fit {
@@ -40,10 +45,22 @@ pub(super) struct SqlOutput {
     pub commits_itself: bool,
 }
 
-impl Output for SqlOutput {
-    type Payload = RecordBatch;
+/// Rows in their columns' types.
+pub(super) struct Fitted {
+    rows: RecordBatch,
+    weight: usize,
+}
 
-    fn encode(&self, batch: &Batch<'_>, refused: &mut Vec<Refusal>) -> Result<RecordBatch> {
+impl Payload for Fitted {
+    fn bytes(&self) -> usize {
+        self.weight
+    }
+}
+
+impl Output for SqlOutput {
+    type Payload = Fitted;
+
+    fn encode(&self, batch: &Batch<'_>, refused: &mut Vec<Refusal>) -> Result<Fitted> {
         let rows = match (&self.projection, document::texts(batch.rows)) {
             (Some(projection), Some(documents)) => projection.apply(documents, refused)?,
             _ => batch.rows.clone(),
@@ -56,10 +73,18 @@ impl Output for SqlOutput {
         }
         let schema = Schema::new(self.fits.iter().map(|fit| fit.to.ty.field(&fit.name)).collect::<Vec<_>>());
         let options = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
-        Ok(RecordBatch::try_new_with_options(Arc::new(schema), arrays, &options)?)
+        let rows = RecordBatch::try_new_with_options(Arc::new(schema), arrays, &options)?;
+        let weight = if self.database.dialect == Dialect::Sqlite {
+            // The other columns are shared with the chunk, and counted there.
+            let converted = self.fits.iter().enumerate().filter(|(_, fit)| fit.from != fit.to.ty);
+            Rows::bytes(&rows.project(&converted.map(|(index, _)| index).collect::<Vec<_>>())?)
+        } else {
+            Rows::bytes(&rows) * IN_FLIGHT_WEIGHT
+        };
+        Ok(Fitted { rows, weight })
     }
 
-    fn open(&self, cx: &Context, _: Opening<'_>) -> Result<Box<dyn Sink<RecordBatch, RecordBatch>>> {
+    fn open(&self, cx: &Context, _: Opening<'_>) -> Result<Box<dyn Sink<RecordBatch, Fitted>>> {
         let session = Session::of(cx, &self.database);
         let commits_itself = self.commits_itself && !session.is_claimed();
         if commits_itself {
@@ -72,8 +97,8 @@ impl Output for SqlOutput {
         Ok(Box::new(SqlSink { session, plan: Arc::clone(&self.plan), wary_rows: 0, commits_itself }))
     }
 
-    fn preview(&self, payload: RecordBatch) -> Option<Vec<u8>> {
-        sprag_core::Rows::show(&payload)
+    fn preview(&self, payload: Fitted) -> Option<Vec<u8>> {
+        payload.rows.show()
     }
 }
 
@@ -102,8 +127,8 @@ impl SqlSink {
     }
 }
 
-impl Sink<RecordBatch, RecordBatch> for SqlSink {
-    fn write(&mut self, batch: &Batch<'_>, rows: RecordBatch) -> Result<Vec<Refusal>> {
+impl Sink<RecordBatch, Fitted> for SqlSink {
+    fn write(&mut self, batch: &Batch<'_>, Fitted { rows, .. }: Fitted) -> Result<Vec<Refusal>> {
         if rows.num_rows() == 0 {
             return Ok(Vec::new());
         }

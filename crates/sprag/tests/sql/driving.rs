@@ -8,6 +8,7 @@ use crate::reading::stumble_through;
 
 on!(all => [
     a_restart_sees_keys_501_to_1000,
+    details_find_their_keys_in_any_stored_order,
     a_key_has_any_number_of_rows_but_none,
     a_restart_query_that_would_lose_keys_is_refused,
     without_saved_state_a_resume_takes_what_the_query_gives,
@@ -22,6 +23,17 @@ fn a_restart_sees_keys_501_to_1000(db: Db) {
     assert_eq!(first.nth(499), Some(Ok(500)));
     let second = reader.cursor(&Context::default(), first.state().unwrap().as_ref()).unwrap();
     assert!(second.map(Result::unwrap).eq(501..=1000));
+}
+
+fn details_find_their_keys_in_any_stored_order(db: Db) {
+    db.sql("CREATE TABLE k (id int); CREATE TABLE t (k bigint, n int)");
+    db.insert("k", 1..=50);
+    db.insert("t", (2..=50).chain(2..=50).map(|id| format!("{id}, {}", 2 * id)));
+    let reader = "keys: SELECT id FROM k ORDER BY id DESC, details: 'SELECT n FROM t WHERE n > 0 AND t.k = :id'";
+    let rest = "write: {csv: {path: out.csv}}, rejects: {path: rejects.jsonl, limit: 1}";
+    db.run(&format!("read: {{driving_query: {{DB, {reader}}}}}, {rest}")).exits(0);
+    assert_eq!(db.sprag.read("out.csv"), csv("n", (2..=50).rev().flat_map(|id| [2 * id; 2])));
+    db.assert_rejects(&[(1, "no row for this key")]);
 }
 
 fn a_key_has_any_number_of_rows_but_none(db: Db) {
