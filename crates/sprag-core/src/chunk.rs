@@ -14,12 +14,19 @@ pub struct Origin {
     pub record: serde_json::Value,
     /// Its original bytes, where `record` cannot give them back (another encoding, or no text).
     pub bytes: Option<Vec<u8>>,
+    /// What else its reader needs to read it again, such as its file's header.
+    pub hints: serde_json::Map<String, serde_json::Value>,
 }
 
 /// Names the source records of one block. Asked only about records that are rejected, so it may be slow.
 pub trait Origins: Send {
     /// The origin of the block's `record`th source record, counted from 0.
     fn origin(&self, record: u32) -> Origin;
+
+    /// The line of that record. A source that offers it as a column makes this fast.
+    fn line(&self, record: u32) -> Option<u64> {
+        self.origin(record).place.line
+    }
 }
 
 impl<F: Fn(u32) -> Origin + Send> Origins for F {
@@ -115,6 +122,11 @@ impl<T: Rows> Chunk<T> {
     /// For each row, the index of its source record in the block.
     pub fn records(&self) -> &[u32] {
         &self.records
+    }
+
+    /// Where the block's source records came from.
+    pub fn origins(&self) -> &dyn Origins {
+        &*self.origins
     }
 
     /// Drops the rows whose flag is not set. A record that loses all its rows counts as filtered.

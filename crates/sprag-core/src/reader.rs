@@ -68,6 +68,8 @@ pub struct Block<T = RecordBatch> {
     pub position: Option<State>,
     /// How many comment lines were passed over.
     pub comments: u64,
+    /// How many blank rows were passed over.
+    pub blanks: u64,
     /// How much of the input is read after it, from 0 to 1, if that is known.
     pub progress: Option<f64>,
     /// Makes the rows. Runs on any worker, beside other blocks.
@@ -82,12 +84,12 @@ impl<T: Rows> Block<T> {
         position: Option<State>,
         decode: impl FnOnce() -> Result<Chunk<T>> + Send + 'static,
     ) -> Self {
-        Self { records, bytes, position, comments: 0, progress: None, decode: Box::new(decode) }
+        Self { records, bytes, position, comments: 0, blanks: 0, progress: None, decode: Box::new(decode) }
     }
 
     /// Adds work to the decoding.
     pub fn then<U>(self, next: impl FnOnce(Chunk<T>) -> Result<Chunk<U>> + Send + 'static) -> Block<U> {
-        let Self { records, bytes, position, comments, progress, decode } = self;
-        Block { records, bytes, position, comments, progress, decode: Box::new(|| next(decode()?)) }
+        let Self { records, bytes, position, comments, blanks, progress, decode } = self;
+        Block { records, bytes, position, comments, blanks, progress, decode: Box::new(|| next(decode()?)) }
     }
 }

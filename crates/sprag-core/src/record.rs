@@ -108,6 +108,8 @@ pub struct Metrics {
     pub commits: u64,
     /// Comment lines passed over.
     pub comments: u64,
+    /// Empty rows and rows of bare delimiters passed over.
+    pub blanks: u64,
     /// Times that uncommitted work was undone.
     pub rollbacks: u64,
     /// Passing errors after which the step tried again.
@@ -139,6 +141,7 @@ impl Metrics {
         self.skips.write += more.skips.write;
         self.commits += more.commits;
         self.comments += more.comments;
+        self.blanks += more.blanks;
         self.rollbacks += more.rollbacks;
         self.retries += more.retries;
         for output in &more.outputs {

@@ -5,6 +5,7 @@
 //! records. A writer prints rows, and `output` stages and publishes the bytes.
 
 mod charset;
+mod compression;
 mod framing;
 mod input;
 mod layout;
@@ -15,6 +16,7 @@ mod settings;
 mod write;
 
 pub use charset::Charset;
+pub use compression::Compression;
 pub use layout::LineMapper;
 pub use read::{
     ArrayItems, ArrayReader, CsvReader, FlatFileReader, JsonLinesReader, JsonReader, MappedLines, Resource,

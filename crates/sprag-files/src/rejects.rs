@@ -8,7 +8,7 @@ use serde::Serialize;
 use sprag_core::settings::JobPath;
 use sprag_core::{
     Batch, Classify, Context, Durability, Endpoint, Error, Opening, Output, Prepared, Refusal, Reject, Result, Sink,
-    State, Writer, from_state, to_state,
+    State, StepKey, Writer, from_state, to_state,
 };
 
 use crate::output::{self, Appender, Extent, Stream};
@@ -40,9 +40,14 @@ impl Writer<Vec<Reject>> for RejectsFile {
         output::durability(&self.path)
     }
 
-    fn prepare(&self, _: &Context, (): &()) -> Result<Prepared<Vec<Reject>>> {
-        Ok(Prepared::new(self.clone()))
+    fn prepare(&self, cx: &Context, (): &()) -> Result<Prepared<Vec<Reject>>> {
+        Ok(Prepared::new(RejectLines { path: self.path.clone(), key: cx.key.clone() }))
     }
+}
+
+struct RejectLines {
+    path: JobPath,
+    key: StepKey,
 }
 
 #[derive(Serialize)]
@@ -59,10 +64,15 @@ struct Line<'a> {
     record: &'a serde_json::Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     bytes: Option<String>,
+    #[serde(flatten)]
+    hints: &'a serde_json::Map<String, serde_json::Value>,
+    /// By these two a step knows its own rejects when they are fed back.
+    job: &'a str,
+    step: &'a str,
 }
 
 impl<'a> Line<'a> {
-    fn of(Reject { error, origin }: &'a Reject) -> Self {
+    fn of(Reject { error, origin }: &'a Reject, key: &'a StepKey) -> Self {
         let (exact, place) = (error.place(), &origin.place);
         Self {
             error: error.cure().map_or_else(|| error.cause().to_owned(), |cure| format!("{}; {cure}", error.cause())),
@@ -72,17 +82,20 @@ impl<'a> Line<'a> {
             key: place.key.as_ref().or(exact.key.as_ref()),
             record: &origin.record,
             bytes: origin.bytes.as_ref().map(|bytes| base64::engine::general_purpose::STANDARD.encode(bytes)),
+            hints: &origin.hints,
+            job: &key.job,
+            step: &key.step,
         }
     }
 }
 
-impl Output<Vec<Reject>> for RejectsFile {
+impl Output<Vec<Reject>> for RejectLines {
     type Payload = Vec<u8>;
 
     fn encode(&self, batch: &Batch<'_, Vec<Reject>>, _: &mut Vec<Refusal>) -> Result<Vec<u8>> {
         let mut out = Vec::new();
         for reject in batch.rows {
-            serde_json::to_writer(&mut out, &Line::of(reject)).or_fatal()?;
+            serde_json::to_writer(&mut out, &Line::of(reject, &self.key)).or_fatal()?;
             out.push(b'\n');
         }
         Ok(out)

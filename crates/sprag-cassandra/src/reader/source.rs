@@ -117,7 +117,7 @@ impl Layout {
         let origins = move |record: u32| {
             let row = page.row(rows.start + record as usize);
             let place = if self.key.is_empty() { Place::default() } else { Place::key(object(&self.key, row)) };
-            Origin { place, record: object(&self.sources, row), bytes: None }
+            Origin { place, record: object(&self.sources, row), ..Origin::default() }
         };
         Ok(Chunk::new(builder.finish()?, bad, origins))
     }

@@ -8,6 +8,9 @@ use serde::Deserialize;
 use super::JobPath;
 use crate::{Error, Place, Result};
 
+const OPTIONS: glob::MatchOptions =
+    glob::MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+
 /// A file's path, or a pattern with `*`, `?`, `[...]` or `**`. Names that start with a dot match only a dot.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -20,17 +23,38 @@ impl FilePattern {
         self.0.as_path()
     }
 
-    /// The files that match now, in order of name.
-    pub fn matches(&self) -> Result<Vec<PathBuf>> {
+    /// The same as a single path.
+    pub fn as_job_path(&self) -> &JobPath {
+        &self.0
+    }
+
+    /// The start of it that exists, and the rest.
+    fn split(&self) -> (&Path, &Path) {
         // What exists under its own name is no pattern, as a folder may well be called `[2026]`.
         let literal = self.as_path().ancestors().find(|part| part.exists()).unwrap_or(Path::new(""));
-        let rest = self.as_path().strip_prefix(literal).unwrap_or(self.as_path());
+        (literal, self.as_path().strip_prefix(literal).unwrap_or(self.as_path()))
+    }
+
+    /// Whether it has wildcards, and so is not the name of one file.
+    pub fn is_pattern(&self) -> bool {
+        self.split().1.to_string_lossy().contains(['*', '?', '['])
+    }
+
+    /// Whether it has wildcards that would match a file at this absolute path.
+    pub fn would_match(&self, file: &Path) -> bool {
+        let (literal, rest) = self.split();
+        let pattern = glob::Pattern::new(&rest.to_string_lossy()).ok().filter(|_| self.is_pattern());
+        pattern.zip(file.strip_prefix(literal).ok()).is_some_and(|(it, file)| it.matches_path_with(file, OPTIONS))
+    }
+
+    /// The files that match now, in order of name.
+    pub fn matches(&self) -> Result<Vec<PathBuf>> {
+        let (literal, rest) = self.split();
         if literal == self.as_path() {
             return Ok(literal.is_file().then(|| literal.to_owned()).into_iter().collect());
         }
         let pattern = Path::new(&glob::Pattern::escape(&literal.to_string_lossy())).join(rest);
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let found = glob::glob_with(&pattern.to_string_lossy(), options).map_err(|error| {
+        let found = glob::glob_with(&pattern.to_string_lossy(), OPTIONS).map_err(|error| {
             Error::bad_job(format!("`{}` is no pattern: {}", rest.display(), error.msg))
                 .with_cure("write it like in/*.csv")
         })?;

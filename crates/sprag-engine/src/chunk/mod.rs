@@ -7,8 +7,10 @@ mod resume;
 mod run;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use sprag_core::settings::FilePattern;
 use sprag_core::{
     CheckpointPolicy, Context, Counts, Durability, Error, ErrorKind, Prepared, Reader, Result, Resume, Rows, Writer,
 };
@@ -134,6 +136,8 @@ impl<T: Rows> Body for ChunkStep<T> {
         // An output may replace the input, as it is published last. The rejects file is written in place.
         let Route { source, targets } = self.route();
         let rejects = self.rejects.writer.as_ref().and_then(|writer| writer.endpoint().file);
+        let written = targets.iter().filter_map(|target| target.file.as_ref()).chain(&rejects);
+        refuse_own_output(source.as_ref().and_then(|source| source.file.as_ref()), written)?;
         let input = source.and_then(|source| source.file).filter(|input| rejects.as_ref() == Some(input));
         let mut files = targets.into_iter().filter_map(|target| target.file).chain(rejects).chain(input);
         let mut seen = HashSet::new();
@@ -184,4 +188,13 @@ impl<T: Rows> Body for ChunkStep<T> {
     fn run(&self, attempt: &mut Attempt<'_, '_>) -> Result<Ending> {
         run::run(self, attempt)
     }
+}
+
+/// The next run would read what this one wrote, and so every record twice.
+fn refuse_own_output<'a>(input: Option<&PathBuf>, mut written: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+    let Some(pattern) = input.map(FilePattern::from) else { return Ok(()) };
+    written.find(|file| pattern.would_match(file)).map_or(Ok(()), |file| {
+        Err(Error::bad_job(format!("the input's pattern also matches {}, which the step writes", file.display()))
+            .with_cure("write it to another folder, or narrow the pattern"))
+    })
 }

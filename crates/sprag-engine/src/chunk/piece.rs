@@ -9,6 +9,7 @@ pub(crate) struct Piece<T> {
     pub records: usize,
     pub position: Option<State>,
     pub comments: u64,
+    pub blanks: u64,
     pub progress: Option<f64>,
     /// The memory that it holds.
     pub weight: usize,
@@ -18,11 +19,11 @@ pub(crate) struct Piece<T> {
 
 impl<T: Rows> Piece<T> {
     pub fn decode(block: Block<T>, first_record: u64) -> Result<Self> {
-        let Block { records, bytes, position, comments, progress, decode } = block;
+        let Block { records, bytes, position, comments, blanks, progress, decode } = block;
         let mut chunk = decode().map_err(|error| error.during(Stage::Read))?;
         chunk.note_stage(Stage::Read);
         let weight = bytes + chunk.rows().bytes();
-        Ok(Self { chunk, first_record, records, position, comments, progress, weight, payloads: None })
+        Ok(Self { chunk, first_record, records, position, comments, blanks, progress, weight, payloads: None })
     }
 
     /// Does all of a worker's part.
@@ -39,10 +40,11 @@ impl<T: Rows> Piece<T> {
         let (Some(first), Some(last)) = (parts.first(), parts.last()) else { return Ok(None) };
         let (first_record, records) = (first.first_record, parts.iter().map(|part| part.records).sum());
         let (position, progress) = (last.position.clone(), last.progress);
+        let blanks = parts.iter().map(|part| part.blanks).sum();
         let (comments, weight) =
             (parts.iter().map(|part| part.comments).sum(), parts.iter().map(|part| part.weight).sum());
         let chunk = Chunk::concat(parts.into_iter().map(|part| (part.chunk, part.records)).collect())?;
-        Ok(Some(Self { chunk, first_record, records, position, comments, progress, weight, payloads: None }))
+        Ok(Some(Self { chunk, first_record, records, position, comments, blanks, progress, weight, payloads: None }))
     }
 
     /// How many source records the step has read after it.

@@ -168,6 +168,7 @@ impl<'a, T: Rows> Targets<'a, T> {
         }
         metrics.counts += counts;
         metrics.comments += piece.comments;
+        metrics.blanks += piece.blanks;
         metrics.values.add(piece.chunk.notes())?;
         for (output, share) in metrics.outputs.iter_mut().zip(shares) {
             output.rows += share.as_ref().map_or(piece.chunk.rows().count(), |share| share.records.len()) as u64;

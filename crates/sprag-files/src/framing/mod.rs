@@ -27,7 +27,8 @@ pub(crate) enum Phase {
 pub(crate) enum Kind {
     Record,
     Comment,
-    /// A blank line, or punctuation between records.
+    Blank,
+    /// Punctuation between records.
     Nothing,
 }
 

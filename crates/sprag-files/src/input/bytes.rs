@@ -1,12 +1,13 @@
 //! Files, pipes and inline text as streams of bytes.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::os::fd::AsFd;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 
 use super::Location;
+use crate::Compression;
 
 /// What a [`Bytes::fill`] did.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,18 +28,57 @@ pub(super) trait Bytes: Send {
     fn length(&self) -> Option<u64> {
         None
     }
+
+    /// How much of it is read, from 0 to 1, if that is known though the length is not.
+    fn progress(&self) -> Option<f64> {
+        None
+    }
 }
 
-pub(super) fn open(location: Location<'_>) -> io::Result<Box<dyn Bytes>> {
-    let file = match location {
+pub(super) fn open(location: Location<'_>, compression: Option<Compression>) -> io::Result<Box<dyn Bytes>> {
+    let (file, path) = match location {
         Location::Inline(text) => return Ok(Box::new(text.as_bytes().to_vec())),
-        Location::Path(path) => match path.file().filter(|file| file.as_os_str() != "/dev/stdin") {
-            Some(file) => File::open(file)?,
-            None => io::stdin().as_fd().try_clone_to_owned()?.into(),
-        },
+        Location::Mended(mended) => return Ok(Box::new(mended.as_lines())),
+        Location::Path(path) if path == "-" || path == "/dev/stdin" => {
+            (io::stdin().as_fd().try_clone_to_owned()?.into(), path)
+        }
+        Location::Path(path) => (File::open(path)?, path),
     };
-    let found = file.metadata()?;
-    Ok(if found.is_file() { Box::new(file) } else { Box::new(Pipe::Unread(file)) })
+    let (found, compression) = (file.metadata()?, Compression::of(path, compression));
+    Ok(match compression {
+        _ if !found.is_file() => Box::new(Pipe::Unread(file, compression)),
+        Compression::None => Box::new(file),
+        _ => Box::new(Decompressed { plain: compression.reader(file.try_clone()?)?, file, length: found.len() }),
+    })
+}
+
+/// A compressed file. No more is made of it than the buffer has room for.
+struct Decompressed {
+    plain: Box<dyn Read + Send>,
+    /// Shares its offset with the decoder's.
+    file: File,
+    length: u64,
+}
+
+impl Bytes for Decompressed {
+    fn fill(&mut self, buffer: &mut Vec<u8>) -> io::Result<Filled> {
+        let mut end = buffer.len();
+        buffer.resize(buffer.capacity(), 0);
+        while end < buffer.len() {
+            match self.plain.read(&mut buffer[end..])? {
+                0 => {
+                    buffer.truncate(end);
+                    return Ok(Filled::End);
+                }
+                count => end += count,
+            }
+        }
+        Ok(Filled::More)
+    }
+
+    fn progress(&self) -> Option<f64> {
+        (&self.file).stream_position().ok().map(|read| read as f64 / self.length.max(1) as f64)
+    }
 }
 
 impl Bytes for Vec<u8> {
@@ -65,7 +105,7 @@ impl Bytes for File {
 
 /// A pipe or device. A thread of its own does the waiting, so that a silent pipe holds nothing up.
 enum Pipe {
-    Unread(File),
+    Unread(File, Compression),
     Reading(Receiver<io::Result<Vec<u8>>>),
 }
 
@@ -77,8 +117,8 @@ impl Bytes for Pipe {
     fn fill(&mut self, buffer: &mut Vec<u8>) -> io::Result<Filled> {
         let pieces = match self {
             Self::Reading(pieces) => pieces,
-            Self::Unread(file) => {
-                *self = Self::Reading(read_on_a_thread(file.try_clone()?)?);
+            Self::Unread(file, compression) => {
+                *self = Self::Reading(read_on_a_thread(file.try_clone()?, *compression)?);
                 return self.fill(buffer);
             }
         };
@@ -98,9 +138,13 @@ impl Bytes for Pipe {
     }
 }
 
-fn read_on_a_thread(mut file: File) -> io::Result<Receiver<io::Result<Vec<u8>>>> {
+fn read_on_a_thread(file: File, compression: Compression) -> io::Result<Receiver<io::Result<Vec<u8>>>> {
     let (sender, pieces) = sync_channel(8);
     std::thread::Builder::new().name("sprag-pipe".into()).spawn(move || {
+        let mut file = match compression.reader(file) {
+            Ok(file) => file,
+            Err(error) => return drop(sender.send(Err(error))),
+        };
         let mut piece = vec![0; PIECE];
         loop {
             let read = match file.read(&mut piece) {

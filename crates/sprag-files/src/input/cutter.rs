@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
-use sprag_core::{Context, Error, Place, Result, Stop};
+use sprag_core::{Context, Error, Place, Result, Resume, Stop, from_state};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::bytes::{self, Bytes, Filled};
-use super::records::{Records, Span};
+use super::records::{Heading, Records, Span};
 use super::utf16::Utf16;
 use super::{Input, Location};
-use crate::Charset;
 use crate::framing::{Framing, Kind, Phase};
+use crate::{Charset, Compression};
 
 /// Small enough that a block, its columns and its output stay in a core's cache.
 const BLOCK_BYTES: usize = 128 << 10;
@@ -32,6 +32,7 @@ pub(super) struct Position {
 pub(crate) struct Cut {
     pub records: Vec<Span>,
     pub comments: Vec<Span>,
+    blanks: u32,
     pub length: usize,
     lines: u32,
     phase: Phase,
@@ -62,16 +63,24 @@ pub(crate) struct Cutter {
     length: Option<u64>,
     /// Comment lines taken and not yet reported in a block.
     pub(super) comments: u64,
+    pub(super) blanks: u64,
+    /// What a rejected record needs of its file to be read again.
+    pub heading: Arc<Heading>,
+    /// Records that are fed back, and need no framing.
+    pub mended: Option<Records>,
 }
 
 impl Cutter {
     /// Opens the input and passes over its byte-order mark, which overrules the declared encoding.
     pub fn open(input: Input<'_>, cx: &Context) -> Result<Self> {
         let name = match input.location {
-            Location::Path(path) => path.file().unwrap_or(Path::new("standard input")),
+            Location::Path(path) if path == "-" => Path::new("standard input"),
+            Location::Path(path) => path,
             Location::Inline(_) => Path::new("the inline array"),
+            Location::Mended(mended) => &mended.file,
         };
-        let bytes = bytes::open(input.location).map_err(|error| Error::io("open the input", name, &error))?;
+        let bytes = bytes::open(input.location, input.compression);
+        let bytes = bytes.map_err(|error| Error::io("open the input", name, &error))?;
         let mut cutter = Self {
             length: bytes.length(),
             bytes,
@@ -90,9 +99,26 @@ impl Cutter {
             phase: Phase::default(),
             hash: Box::default(),
             comments: 0,
+            blanks: 0,
+            heading: Arc::default(),
+            mended: None,
         };
+        if let Location::Mended(mended) = input.location {
+            let records = mended.records();
+            (cutter.charset, cutter.heading) = (records.charset, Arc::clone(&records.heading));
+            cutter.mended = Some(records);
+            cutter.fill()?;
+            return Ok(cutter);
+        }
         while !cutter.is_end && matches!(cutter.pending(), [] | [0xef | 0xfe | 0xff] | [0xef, 0xbb]) {
             cutter.wait_for_more()?;
+        }
+        if let Some(found) = Compression::by_magic(cutter.pending()).filter(|_| input.compression.is_none()) {
+            return Err(Error::fatal(format!(
+                "the input looks compressed with {found}, though its name does not say so"
+            ))
+            .at(Place::file(name))
+            .with_cure(format!("set `compression: {found}`, or `compression: none` if it is not")));
         }
         cutter.settle_encoding()?;
         if cutter.is_empty()? && !input.allow_empty {
@@ -149,22 +175,19 @@ impl Cutter {
 
     /// Reads on. Returns `false` if nothing arrived for a moment.
     pub(super) fn fill(&mut self) -> Result<bool> {
-        let pending = self.buffer.len() - self.start;
+        let pending = self.pending();
+        let read = self.taken + pending.len() as u64;
         // Doubling keeps the work on a long record, which is scanned anew after each read, linear.
-        let room = self.block_bytes.max(pending);
-        match Arc::get_mut(&mut self.buffer) {
-            Some(buffer) => {
-                buffer.drain(..self.start);
-                buffer.reserve_exact(room);
-            }
-            None => {
-                let mut buffer = Vec::with_capacity(pending + room);
-                buffer.extend_from_slice(self.pending());
-                self.buffer = Arc::new(buffer);
-            }
+        // Reads end at round offsets, so that a resume cuts the blocks that an unbroken run does.
+        let mut end = (read + pending.len().max(1) as u64).next_multiple_of(self.block_bytes as u64);
+        if let Some(length) = self.length.filter(|length| read <= *length) {
+            end = end.min(length + 1);
         }
-        self.start = 0;
-        let filled = self.bytes.fill(Arc::make_mut(&mut self.buffer));
+        let mut buffer = Vec::with_capacity((end - self.taken) as usize);
+        buffer.extend_from_slice(pending);
+        (self.buffer, self.start) = (Arc::default(), 0);
+        let filled = self.bytes.fill(&mut buffer);
+        self.buffer = Arc::new(buffer);
         let filled = filled.map_err(|error| Error::io("read the input", &self.name, &error))?;
         self.is_end = filled == Filled::End;
         Ok(filled != Filled::Idle)
@@ -193,7 +216,11 @@ impl Cutter {
             // Looking no further than the limit and a line end makes the outcome the same for any buffer.
             let seen = &rest[..rest.len().min(self.record_limit + 3)];
             let frame = match framing.frame(seen, cut.phase, self.is_end && seen.len() == rest.len()) {
-                Ok(Some(frame)) if frame.kind != Kind::Nothing && frame.content > self.record_limit => Err(too_long()),
+                Ok(Some(frame))
+                    if !matches!(frame.kind, Kind::Nothing | Kind::Blank) && frame.content > self.record_limit =>
+                {
+                    Err(too_long())
+                }
                 Ok(Some(frame)) => Ok(frame),
                 Ok(None) if rest.len() > self.record_limit + 2 => Err(too_long()),
                 Ok(None) => {
@@ -214,6 +241,7 @@ impl Cutter {
             match frame.kind {
                 Kind::Record => cut.records.push(span),
                 Kind::Comment => cut.comments.push(span),
+                Kind::Blank => cut.blanks += 1,
                 Kind::Nothing => {}
             }
             (cut.length, cut.lines, cut.phase) = (cut.length + frame.length, cut.lines + frame.lines, frame.phase);
@@ -250,6 +278,7 @@ impl Cutter {
             comments: cut.comments,
             name: Arc::clone(&self.name),
             charset: self.charset,
+            heading: Arc::clone(&self.heading),
             first_line: self.line,
             first_byte: self.is_as_stored.then_some(self.taken),
         }
@@ -258,6 +287,7 @@ impl Cutter {
     /// Takes a cut out of the buffer.
     pub fn take(&mut self, cut: Cut) -> Records {
         let (length, lines, phase) = (cut.length, cut.lines, cut.phase);
+        self.blanks += u64::from(cut.blanks);
         let records = self.show(cut);
         self.advance(length);
         (self.line, self.phase) = (self.line + u64::from(lines), phase);
@@ -287,23 +317,32 @@ impl Cutter {
     }
 
     pub(super) fn progress(&self) -> Option<f64> {
-        self.length.map(|length| (self.taken as f64 / length.max(1) as f64).min(1.0))
+        let by_length = self.length.map(|length| self.taken as f64 / length.max(1) as f64);
+        by_length.or_else(|| self.bytes.progress()).map(|share| share.min(1.0))
+    }
+
+    /// Goes on to the place of the resume, if there is one.
+    pub(super) fn resume(&mut self, resume: Resume<'_>) -> Result<()> {
+        if let Some(position) = resume.position {
+            self.seek(&from_state(position)?)?;
+        }
+        resume.sent.map_or(Ok(()), |sent| self.check_ahead(&from_state(sent)?))
     }
 
     /// Goes on to `position`, if the input up to there is what it was.
-    pub(super) fn seek(&mut self, position: &Position) -> Result<()> {
+    fn seek(&mut self, position: &Position) -> Result<()> {
         while self.taken < position.byte && !self.is_empty()? {
             self.advance((position.byte - self.taken).min(self.pending().len() as u64) as usize);
         }
         if self.taken != position.byte || self.position().xxh3 != position.xxh3 {
             return Err(self.changed(position));
         }
-        (self.line, self.phase, self.comments) = (position.line, position.phase, 0);
+        (self.line, self.phase, self.comments, self.blanks) = (position.line, position.phase, 0, 0);
         Ok(())
     }
 
     /// Fails unless the input up to `position` is what it was. It stays in the buffer, to be read again.
-    pub(super) fn check_ahead(&mut self, position: &Position) -> Result<()> {
+    fn check_ahead(&mut self, position: &Position) -> Result<()> {
         let Some(length) = position.byte.checked_sub(self.taken).map(|length| length as usize) else { return Ok(()) };
         while self.pending().len() < length && !self.is_end {
             self.wait_for_more()?;

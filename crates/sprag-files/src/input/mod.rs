@@ -2,23 +2,33 @@
 
 mod bytes;
 mod cutter;
+mod files;
+mod listing;
+mod mended;
+mod opener;
 mod records;
 mod source;
+mod tags;
 mod utf16;
 
 pub(crate) use cutter::Cutter;
-pub(crate) use records::{Records, Text};
+pub(crate) use opener::{Fit, open};
+pub(crate) use records::{Heading, Records, Text};
 pub(crate) use source::{Ending, FileSource};
+pub(crate) use tags::Tags;
 
-use sprag_core::settings::JobPath;
+use std::path::Path;
+
 use sprag_core::{Error, Result};
 
-use crate::Charset;
+use crate::{Charset, Compression};
 
 /// Where bytes come from.
 #[derive(Clone, Copy)]
 pub(crate) enum Location<'a> {
-    Path(&'a JobPath),
+    /// A file, or `-`.
+    Path(&'a Path),
+    Mended(&'a mended::Mended),
     Inline(&'a str),
 }
 
@@ -27,6 +37,7 @@ pub(crate) enum Location<'a> {
 pub(crate) struct Input<'a> {
     pub location: Location<'a>,
     pub charset: Charset,
+    pub compression: Option<Compression>,
     pub max_record_bytes: Option<u32>,
     pub allow_empty: bool,
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use sprag_core::{Origin, Origins, Place, Result};
 
 use crate::Charset;
@@ -24,6 +25,15 @@ impl Span {
     }
 }
 
+/// What the top of a file says of its records.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Heading {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delimiter: Option<char>,
+}
+
 /// Whole records, as the file has them.
 #[derive(Clone)]
 pub(crate) struct Records {
@@ -33,6 +43,7 @@ pub(crate) struct Records {
     pub(super) comments: Vec<Span>,
     pub(super) name: Arc<Path>,
     pub charset: Charset,
+    pub(super) heading: Arc<Heading>,
     pub(super) first_line: u64,
     pub(super) first_byte: Option<u64>,
 }
@@ -93,9 +104,13 @@ impl Origins for Records {
     fn origin(&self, record: u32) -> Origin {
         let (record, mut text) = (record as usize, String::new());
         let bytes = self.bytes(record);
-        let is_text = self.charset.decode(bytes, &mut text).is_ok();
-        if !is_text {
-            text = bytes.escape_ascii().to_string();
+        let mut hints = match serde_json::to_value(&*self.heading) {
+            Ok(serde_json::Value::Object(hints)) => hints,
+            _ => serde_json::Map::new(),
+        };
+        if self.charset.decode(bytes, &mut text).is_err() {
+            text = super::mended::escape(bytes);
+            hints.insert("escaped".into(), true.into());
         }
         let excerpt = text.lines().next().map(|line| line.chars().take(200).collect());
         let byte = self.first_byte.map(|first| first + u64::from(self.spans[record].start));
@@ -103,7 +118,12 @@ impl Origins for Records {
             place: Place { byte, excerpt, ..self.place(record) },
             bytes: (text.as_bytes() != bytes).then(|| bytes.to_vec()),
             record: text.into(),
+            hints,
         }
+    }
+
+    fn line(&self, record: u32) -> Option<u64> {
+        Some(self.line(record as usize))
     }
 }
 

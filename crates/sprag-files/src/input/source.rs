@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use sprag_core::{Block, Chunk, Error, Result, Resume, Rows, Source, from_state, to_state};
+use sprag_core::{Block, Chunk, Error, Result, Resume, Rows, Source, State, to_state};
 
-use super::Cutter;
 use super::cutter::Cut;
+use super::{Cutter, Records};
 use crate::framing::Framing;
 use crate::layout::Decode;
 
@@ -41,13 +41,19 @@ impl<F: Framing, D> FileSource<F, D> {
     where
         D: Decode<T>,
     {
-        if let Some(position) = resume.position {
-            cutter.seek(&from_state(position)?)?;
-        }
-        if let Some(sent) = resume.sent {
-            cutter.check_ahead(&from_state(sent)?)?;
-        }
+        cutter.resume(resume)?;
         Ok(Box::new(Self { cutter, framing, layout: Arc::new(layout), ending }))
+    }
+
+    fn block<T: Rows>(&self, records: Records, position: Option<State>) -> Block<T>
+    where
+        D: Decode<T>,
+    {
+        let layout = Arc::clone(&self.layout);
+        Block::new(records.count(), records.range.len(), position, move || {
+            let (rows, bad) = layout.decode(&records)?;
+            Ok(Chunk::new(rows, bad, records))
+        })
     }
 
     /// Finds up to `limit` records that are sure to be data.
@@ -95,25 +101,24 @@ impl<T: Rows, F: Framing, D: Decode<T>> Source<T> for FileSource<F, D> {
 
     fn read(&mut self, limit: usize) -> Result<Option<Block<T>>> {
         let limit = limit.min((MOST_VALUES / self.layout.width().max(1)).clamp(1, MOST_RECORDS));
+        if let Some(records) = self.cutter.mended.take() {
+            return Ok(Some(self.block(records, None)));
+        }
         let cut = loop {
             let cut = self.scan(limit)?;
             let is_over = cut.length == 0 && self.cutter.is_end();
-            if is_over && self.cutter.comments == 0 {
+            if is_over && self.cutter.comments + self.cutter.blanks == 0 {
                 return Ok(None);
             }
             if cut.length > 0 || is_over || !self.cutter.fill()? {
                 break cut;
             }
         };
-        let bytes = cut.length;
         let records = self.cutter.take(cut);
-        let (layout, position) = (Arc::clone(&self.layout), to_state(&self.cutter.position())?);
-        let block = Block::new(records.count(), bytes, Some(position), move || {
-            let (rows, bad) = layout.decode(&records)?;
-            Ok(Chunk::new(rows, bad, records))
-        });
+        let block = self.block(records, Some(to_state(&self.cutter.position())?));
         Ok(Some(Block {
             comments: std::mem::take(&mut self.cutter.comments),
+            blanks: std::mem::take(&mut self.cutter.blanks),
             progress: self.cutter.progress(),
             ..block
         }))

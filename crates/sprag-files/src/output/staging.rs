@@ -19,7 +19,7 @@ fn prefix(target: &Path) -> String {
     format!(".{shown}.{:08x}-", xxh3_64(name.as_encoded_bytes()) as u32)
 }
 
-fn staging_path(target: &Path, StepKey { job, identity, step, partition }: &StepKey) -> PathBuf {
+pub(super) fn staging_path(target: &Path, StepKey { job, identity, step, partition }: &StepKey) -> PathBuf {
     let key = xxh3_64(format!("{job}\0{identity}\0{step}\0{partition}").as_bytes());
     target.with_file_name(format!("{}{key:016x}{SUFFIX}", prefix(target)))
 }
@@ -95,7 +95,7 @@ impl Drop for Staging {
     }
 }
 
-fn take_permissions(file: &File, replaced: &Path) -> io::Result<()> {
+pub(super) fn take_permissions(file: &File, replaced: &Path) -> io::Result<()> {
     let Ok(old) = replaced.metadata() else { return Ok(()) };
     // Only root may give a file away, and only a member may choose the group.
     let has_group =

@@ -9,10 +9,10 @@ use sprag_core::column::{Column, Columns, Type, write_json_string};
 use sprag_core::settings::{Content, JobPath, Node};
 use sprag_core::{Context, Endpoint, Error, Reader, Result, Resume, SchemaRef, Source};
 
-use crate::Charset;
 use crate::framing::JsonArray;
-use crate::input::{Cutter, Ending, FileSource, Input, Location};
+use crate::input::{Cutter, Ending, FileSource, Fit, Input, Location, Tags};
 use crate::layout::{Decode, Deserialized, Json};
+use crate::{Charset, Compression};
 
 /// An array, or where it is: a list, JSON text that starts with `[`, or else the path of a JSON file.
 #[derive(Clone, Debug, JsonSchema)]
@@ -20,7 +20,7 @@ use crate::layout::{Decode, Deserialized, Json};
 pub enum Resource {
     /// The array as JSON text.
     Inline(String),
-    /// A file that holds it, or `-` for standard input.
+    /// A file that holds it, a pattern for several, or `-` for standard input.
     File(JobPath),
 }
 
@@ -116,13 +116,33 @@ pub struct ArrayReader {
     /// Takes a file of no bytes for an empty array.
     #[serde(default)]
     pub allow_empty: bool,
+    /// How a file is compressed. By default its name shows it, by `.gz` or `.zst`.
+    pub compression: Option<Compression>,
+    /// A further column for the name of each element's file.
+    pub file_column: Option<String>,
+    /// A further column for the whole path of each element's file.
+    pub path_column: Option<String>,
+    /// A further column for the line on which each element starts.
+    pub line_column: Option<String>,
 }
 
 impl ArrayReader {
     /// A reader of this array, with the default settings.
     pub fn new(resource: impl Into<Resource>) -> Self {
         let (resource, encoding) = (resource.into(), Charset::default());
-        Self { resource, ty: None, format: None, columns: None, encoding, max_record_bytes: None, allow_empty: false }
+        Self {
+            resource,
+            ty: None,
+            format: None,
+            columns: None,
+            encoding,
+            max_record_bytes: None,
+            allow_empty: false,
+            compression: None,
+            file_column: None,
+            path_column: None,
+            line_column: None,
+        }
     }
 
     /// Reads each element as a `T`. One that does not fit is a bad record.
@@ -133,9 +153,29 @@ impl ArrayReader {
     fn input(&self) -> Input<'_> {
         let (location, charset) = match &self.resource {
             Resource::Inline(text) => (Location::Inline(text), Charset::default()),
-            Resource::File(path) => (Location::Path(path), self.encoding),
+            Resource::File(path) => (Location::Path(path.as_path()), self.encoding),
         };
-        Input { location, charset, max_record_bytes: self.max_record_bytes, allow_empty: self.allow_empty }
+        let Self { compression, max_record_bytes, allow_empty, .. } = *self;
+        Input { location, charset, compression, max_record_bytes, allow_empty }
+    }
+
+    fn tags(&self) -> Tags {
+        Tags { file: self.file_column.clone(), path: self.path_column.clone(), line: self.line_column.clone() }
+    }
+
+    /// Opens each of its files with the layout that `layout` gives.
+    fn open_as<T: Fit, D: Decode<T>>(
+        &self,
+        cx: &Context,
+        resume: Resume<'_>,
+        layout: fn(&Self, &mut Cutter) -> Result<D>,
+    ) -> Result<Box<dyn Source<T>>> {
+        let reader = self.clone();
+        crate::input::open(self.input(), cx, resume, move |location, cx, resume| {
+            let mut cutter = JsonArray::open(Input { location, ..reader.input() }, cx)?;
+            let layout = layout(&reader, &mut cutter)?;
+            FileSource::resume(cutter, JsonArray, layout, Ending::Skip(0), resume)
+        })
     }
 
     /// The layout, if the settings say which.
@@ -156,8 +196,10 @@ impl ArrayReader {
 
 /// Objects if the first element is one, and otherwise text.
 fn layout_of_first(cutter: &mut Cutter) -> Result<Json> {
-    let first = cutter.peek(&JsonArray, 1)?;
-    let first = cutter.show(first);
+    let first = match cutter.mended.clone() {
+        Some(records) => records,
+        None => cutter.peek(&JsonArray, 1).map(|cut| cutter.show(cut))?,
+    };
     if first.count() > 0 && first.bytes(0).starts_with(b"{") {
         Json::objects()
     } else {
@@ -176,16 +218,17 @@ impl Reader for ArrayReader {
     }
 
     fn check(&self, cx: &Context) -> Result<Option<SchemaRef>> {
-        Ok(match (self.declared()?, &self.resource) {
+        let schema = match (self.declared()?, &self.resource) {
             (None, Resource::Inline(_)) => Some(layout_of_first(&mut JsonArray::open(self.input(), cx)?)?.shape()),
             (declared, _) => declared.map(|layout| layout.shape()),
-        })
+        };
+        schema.map(|schema| self.tags().schema(schema)).transpose()
     }
 
     fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source>> {
-        let mut cutter = JsonArray::open(self.input(), cx)?;
-        let layout = self.declared()?.map_or_else(|| layout_of_first(&mut cutter), Ok)?;
-        FileSource::resume(cutter, JsonArray, layout, Ending::Skip(0), resume)
+        let layout =
+            |reader: &Self, cutter: &mut Cutter| reader.declared()?.map_or_else(|| layout_of_first(cutter), Ok);
+        self.tags().add_to(self.open_as(cx, resume, layout)?)
     }
 }
 
@@ -205,6 +248,6 @@ impl<T: DeserializeOwned + Send + 'static> Reader<Vec<T>> for ArrayItems<T> {
     }
 
     fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source<Vec<T>>>> {
-        FileSource::resume(JsonArray::open(self.array.input(), cx)?, JsonArray, Deserialized, Ending::Skip(0), resume)
+        self.array.open_as(cx, resume, |_, _| Ok(Deserialized))
     }
 }

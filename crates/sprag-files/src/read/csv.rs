@@ -2,12 +2,12 @@
 
 use sprag_core::column::Columns;
 use sprag_core::settings::OneOrMany;
-use sprag_core::{Context, Endpoint, Reader, Result, Resume, SchemaRef, Source};
+use sprag_core::{Context, Result, Resume, SchemaRef, Source};
 
 use super::header::Survey;
 use crate::framing::Lines;
-use crate::input::{Cutter, Ending, FileSource};
-use crate::layout::Dialect;
+use crate::input::{Cutter, Ending, FileSource, Location};
+use crate::layout::{Decode, Dialect};
 use crate::{Comments, Mark, StrayQuotes};
 
 file_reader! {
@@ -30,7 +30,8 @@ file_reader! {
         /// Further unquoted spellings of NULL, such as `N/A` or `\N`.
         null_text: OneOrMany<String>,
         /// Reads empty rows and rows of bare delimiters as records of NULLs, instead of passing over them.
-        keep_blank: bool,
+        /// By default only a row of NULLs as CSV spells it is a record, and only without `columns` or in a file of one column.
+        keep_blank: Option<bool>,
         /// The number of lines to pass over at the start, whatever they hold.
         skip_lines: usize,
         /// The number of rows at the end that are no data. If it is not set, a last row that starts with "Total" stops the step.
@@ -48,23 +49,23 @@ impl CsvReader {
     }
 }
 
-impl Reader for CsvReader {
-    fn endpoint(&self) -> Endpoint {
-        self.path.endpoint()
-    }
+rows_reader!(CsvReader);
 
-    fn check(&self, _: &Context) -> Result<Option<SchemaRef>> {
+impl CsvReader {
+    fn declared(&self) -> Result<Option<SchemaRef>> {
         self.dialect()?;
-        self.input(true).record_limit()?;
         self.columns.as_ref().map(Columns::schema).transpose()
     }
 
-    fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source>> {
-        let mut cutter = Cutter::open(self.input(!self.has_header()), cx)?;
-        cutter.skip(&Lines::all(), self.skip_lines)?;
+    fn open_one(&self, location: Location<'_>, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source>> {
+        let mut cutter = Cutter::open(self.input_at(location, !self.has_header()), cx)?;
+        cutter.skip(&Lines::all(), if cutter.mended.is_some() { 0 } else { self.skip_lines })?;
         let lines = Lines::new(&self.comments, cutter.charset)?;
         let layout = Survey::of(self, &mut cutter, &lines, self.dialect()?)?;
-        let framing = Lines { keep_blank: self.keep_blank, ..lines.of_csv(layout.dialect) };
+        // Where a row of NULLs is all that a blank row can be told from, passing over it would lose a record.
+        let has_null_rows = (self.columns.is_none() || layout.width() == 1) && self.skip_last.unwrap_or(0) == 0;
+        let null_row = (has_null_rows && self.keep_blank.is_none()).then(|| layout.width() - 1);
+        let framing = Lines { keep_blank: self.keep_blank == Some(true), null_row, ..lines.of_csv(layout.dialect) };
         let ending = match self.skip_last {
             None if layout.named > 1 => Ending::Suspect(is_totals),
             count => Ending::Skip(count.unwrap_or(0)),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sprag_core::{Context, Endpoint, Error, Reader, Result, Resume, Rows, SchemaRef, Source};
 
 use crate::framing::Lines;
-use crate::input::{Cutter, Ending, FileSource, Records};
+use crate::input::{Cutter, Ending, FileSource, Location, Records};
 use crate::layout::{Decode, Decoded, Delimited, Dialect, Fixed, Mapped, Pattern, Table, WholeLine};
 use crate::{Comments, Layout, LineMapper, Mark, Widths};
 
@@ -45,7 +45,6 @@ impl FlatFileReader {
     }
 
     fn fields(&self) -> Result<Fields> {
-        self.input(true).record_limit()?;
         let mut fixed = None;
         let layout: Arc<dyn Decode> = match &self.layout {
             None => Arc::new(WholeLine::new(self.trim)?),
@@ -68,11 +67,12 @@ impl FlatFileReader {
 
     fn open_with<T: Rows>(
         &self,
+        location: Location<'_>,
         layout: impl Decode<T>,
         cx: &Context,
         resume: Resume<'_>,
     ) -> Result<Box<dyn Source<T>>> {
-        let mut cutter = Cutter::open(self.input(true), cx)?;
+        let mut cutter = Cutter::open(self.input_at(location, true), cx)?;
         cutter.skip(&Lines::all(), self.skip_lines)?;
         let comments = self.comments.clone().unwrap_or_else(|| Comments(vec!["#".into()]));
         let delimiter = match &self.layout {
@@ -84,17 +84,15 @@ impl FlatFileReader {
     }
 }
 
-impl Reader for FlatFileReader {
-    fn endpoint(&self) -> Endpoint {
-        self.path.endpoint()
-    }
+rows_reader!(FlatFileReader);
 
-    fn check(&self, _: &Context) -> Result<Option<SchemaRef>> {
+impl FlatFileReader {
+    fn declared(&self) -> Result<Option<SchemaRef>> {
         Ok(Some(self.fields()?.shape()))
     }
 
-    fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source>> {
-        self.open_with(self.fields()?, cx, resume)
+    fn open_one(&self, location: Location<'_>, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source>> {
+        self.open_with(location, self.fields()?, cx, resume)
     }
 }
 
@@ -153,6 +151,9 @@ impl<T: Send + 'static> Reader<Vec<T>> for MappedLines<T> {
     }
 
     fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source<Vec<T>>>> {
-        self.file.open_with(Mapped(Arc::clone(&self.mapper)), cx, resume)
+        let (file, mapper) = (self.file.clone(), Arc::clone(&self.mapper));
+        crate::input::open(self.file.input(true), cx, resume, move |location, cx, resume| {
+            file.open_with(location, Mapped(Arc::clone(&mapper)), cx, resume)
+        })
     }
 }

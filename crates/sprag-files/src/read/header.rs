@@ -8,7 +8,7 @@ use sprag_core::{Error, ErrorKind, Origins, Place, Result, did_you_mean};
 use super::CsvReader;
 use crate::StrayQuotes;
 use crate::framing::Lines;
-use crate::input::{Cutter, Records};
+use crate::input::{Cutter, Heading, Records};
 use crate::layout::{Decode, Delimited, Dialect, Spacing, Table};
 
 const USUAL_DELIMITERS: &[u8] = b",;\t|";
@@ -60,11 +60,12 @@ pub(super) struct Survey<'a> {
 impl<'a> Survey<'a> {
     /// Takes all that stands before the first record, and gives the layout of the records.
     pub fn of(reader: &'a CsvReader, cutter: &'a mut Cutter, lines: &'a Lines, dialect: Dialect) -> Result<Delimited> {
-        let first = cutter.peek(&Lines::all(), 1)?;
+        let first = cutter.peek(&Lines::all(), usize::from(cutter.mended.is_none()))?;
         let first = cutter.show(first);
         let hinted = (first.count() > 0).then(|| hinted_delimiter(first.bytes(0))).flatten();
         cutter.skip(&Lines::all(), usize::from(hinted.is_some()))?;
-        let given = reader.delimiter.map(|mark| mark.0).or(hinted);
+        let earlier = cutter.heading.delimiter.and_then(|delimiter| u8::try_from(delimiter).ok());
+        let given = reader.delimiter.map(|mark| mark.0).or(hinted).or(earlier);
         let delimiters = if given.is_some() { given.as_slice() } else { USUAL_DELIMITERS };
         let lenient =
             |delimiter| Dialect { delimiter, spacing: Spacing::All, stray_quotes: StrayQuotes::Keep, ..dialect };
@@ -100,6 +101,8 @@ impl<'a> Survey<'a> {
         if reader.has_header() {
             self.pass_titles(&row, &layout)?;
         }
+        let delimiter = Some(char::from(dialect.delimiter));
+        self.cutter.heading = Heading { header: reader.has_header().then_some(row.text), delimiter }.into();
         Ok(layout)
     }
 

@@ -1,11 +1,11 @@
 //! The `jsonl` and `json` readers.
 
 use sprag_core::column::Columns;
-use sprag_core::{Context, Endpoint, Reader, Result, Resume, SchemaRef, Source};
+use sprag_core::{Context, Result, Resume, SchemaRef, Source};
 
 use crate::Comments;
 use crate::framing::{JsonArray, Lines};
-use crate::input::{Cutter, Ending, FileSource};
+use crate::input::{Cutter, Ending, FileSource, Location};
 use crate::layout::{Decode, Json};
 
 file_reader! {
@@ -18,18 +18,15 @@ file_reader! {
     }
 }
 
-impl Reader for JsonLinesReader {
-    fn endpoint(&self) -> Endpoint {
-        self.path.endpoint()
-    }
+rows_reader!(JsonLinesReader);
 
-    fn check(&self, _: &Context) -> Result<Option<SchemaRef>> {
-        self.input(true).record_limit()?;
+impl JsonLinesReader {
+    fn declared(&self) -> Result<Option<SchemaRef>> {
         Ok(Some(Json::new(self.columns.as_ref())?.shape()))
     }
 
-    fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source>> {
-        let cutter = Cutter::open(self.input(true), cx)?;
+    fn open_one(&self, location: Location<'_>, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source>> {
+        let cutter = Cutter::open(self.input_at(location, true), cx)?;
         let framing = Lines::new(&self.comments, cutter.charset)?;
         FileSource::resume(cutter, framing, Json::lines(self.columns.as_ref())?, Ending::Skip(0), resume)
     }
@@ -43,18 +40,15 @@ file_reader! {
     }
 }
 
-impl Reader for JsonReader {
-    fn endpoint(&self) -> Endpoint {
-        self.path.endpoint()
-    }
+rows_reader!(JsonReader);
 
-    fn check(&self, _: &Context) -> Result<Option<SchemaRef>> {
-        self.input(false).record_limit()?;
+impl JsonReader {
+    fn declared(&self) -> Result<Option<SchemaRef>> {
         Ok(Some(Json::new(self.columns.as_ref())?.shape()))
     }
 
-    fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source>> {
-        let cutter = JsonArray::open(self.input(false), cx)?;
+    fn open_one(&self, location: Location<'_>, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source>> {
+        let cutter = JsonArray::open(self.input_at(location, false), cx)?;
         FileSource::resume(cutter, JsonArray, Json::new(self.columns.as_ref())?, Ending::Skip(0), resume)
     }
 }

@@ -1,14 +1,17 @@
 //! The `csv` writer.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sprag_core::column::{ColumnView, Printed, Value, Window, append_start};
 use sprag_core::settings::JobPath;
 use sprag_core::{Error, ErrorKind, Prepared, RecordBatch, Refusal, Result, SchemaRef};
 
+use super::cells::{Cells, escape_formulas};
 use super::sink::Envelope;
 use super::{Storage, needs_columns, without_line_break};
 use crate::layout::Dialect;
+use crate::output::Destination;
 use crate::{Charset, LineEnd, Mark, StrayQuotes};
 
 /// Writes CSV. NULL is an empty field, and empty text is `""`.
@@ -17,6 +20,10 @@ use crate::{Charset, LineEnd, Mark, StrayQuotes};
 pub struct CsvWriter {
     /// The file, or `-` for standard output.
     pub path: JobPath,
+    /// How the file is compressed. By default its name shows it, by `.gz` or `.zst`.
+    pub compression: Option<crate::Compression>,
+    /// Starts a new file after this many records: `out.csv` becomes `out.part-00001.csv` and so on.
+    pub records_per_file: Option<std::num::NonZeroU64>,
     /// Whether the first row names the columns; true by default.
     pub header: Option<bool>,
     /// What stands between fields; a comma by default.
@@ -32,6 +39,12 @@ pub struct CsvWriter {
     /// Starts the file with a byte-order mark, by which spreadsheets know UTF-8.
     #[serde(default)]
     pub bom: bool,
+    /// For a file that people open in a spreadsheet: puts `'` before text that would be taken for a formula.
+    #[serde(default)]
+    pub escape_formulas: bool,
+    /// For columns of dates and times, a strftime pattern such as `%d.%m.%Y`; ISO 8601 by default.
+    #[serde(default)]
+    pub formats: IndexMap<String, String>,
 }
 
 file_writer!(CsvWriter);
@@ -39,8 +52,20 @@ file_writer!(CsvWriter);
 impl CsvWriter {
     /// A writer to this file, with the default settings.
     pub fn new(path: impl Into<JobPath>) -> Self {
-        let (line_end, encoding) = Default::default();
-        Self { path: path.into(), header: None, delimiter: None, quote: None, line_end, encoding, bom: false }
+        let (line_end, encoding, formats) = Default::default();
+        Self {
+            path: path.into(),
+            compression: None,
+            records_per_file: None,
+            header: None,
+            delimiter: None,
+            quote: None,
+            line_end,
+            encoding,
+            bom: false,
+            escape_formulas: false,
+            formats,
+        }
     }
 
     fn prepare_for(&self, schema: &SchemaRef) -> Result<Prepared> {
@@ -55,12 +80,15 @@ impl CsvWriter {
             let names = |out: &mut Vec<u8>| {
                 schema.fields().iter().enumerate().try_for_each(|(index, field)| {
                     out.extend((index > 0).then_some(quoter.delimiter));
-                    quoter.field(field.name().as_bytes(), field.name().len(), out)
+                    let name = if self.escape_formulas { escape_formulas(field.name()) } else { field.name().into() };
+                    quoter.field(name.as_bytes(), name.len(), out)
                 })
             };
             storage.line(&mut head, names).map_err(|error| error.about("the header").with_kind(ErrorKind::BadJob))?;
         }
-        Ok(quoter.output(&self.path, Envelope { head, ..Envelope::default() }, storage, false))
+        let (cells, print) = (Cells::new(&self.formats, self.escape_formulas, schema)?, quoter.rows(storage, false));
+        let print = move |batch: &RecordBatch, refused: &mut _| print(&cells.spell(batch, refused)?, refused);
+        Ok(Envelope { head, ..Envelope::default() }.around(&self.destination(), print))
     }
 }
 
@@ -81,8 +109,12 @@ impl Quoter {
     }
 
     /// An output of rows. With `one_line`, a line break in a value makes a bad record.
-    pub fn output(self, path: &JobPath, envelope: Envelope, storage: Storage, one_line: bool) -> Prepared {
-        envelope.around(path, move |batch: &RecordBatch, refused| {
+    pub fn output(self, to: &Destination, envelope: Envelope, storage: Storage, one_line: bool) -> Prepared {
+        envelope.around(to, self.rows(storage, one_line))
+    }
+
+    fn rows(self, storage: Storage, one_line: bool) -> impl Fn(&RecordBatch, &mut Vec<Refusal>) -> Result<Vec<u8>> {
+        move |batch, refused| {
             let rows = batch.num_rows();
             let columns = ColumnView::all(batch)?.into_iter().enumerate().map(|(index, view)| {
                 (Vec::from_iter((index > 0).then_some(self.delimiter)), self.print(view, rows, refused))
@@ -105,7 +137,7 @@ impl Quoter {
                 refuse(&|text| encode(text).map(drop));
                 Vec::new()
             }))
-        })
+        }
     }
 
     fn print<'a>(self, view: ColumnView<'a>, rows: usize, refused: &mut Vec<Refusal>) -> Printed<'a> {

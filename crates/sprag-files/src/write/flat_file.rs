@@ -21,6 +21,10 @@ use crate::{Charset, Layout, LineEnd, Widths};
 pub struct FlatFileWriter {
     /// The file, or `-` for standard output.
     pub path: JobPath,
+    /// How the file is compressed. By default its name shows it, by `.gz` or `.zst`.
+    pub compression: Option<crate::Compression>,
+    /// Starts a new file after this many records: `out.csv` becomes `out.part-00001.csv` and so on.
+    pub records_per_file: Option<std::num::NonZeroU64>,
     /// How the columns make a line: `fixed` or `delimited`. By default there is one column, which is the line.
     pub layout: Option<Layout>,
     /// What the widths of a fixed layout count; characters by default.
@@ -40,6 +44,8 @@ impl FlatFileWriter {
     pub fn new(path: impl Into<JobPath>) -> Self {
         Self {
             path: path.into(),
+            compression: None,
+            records_per_file: None,
             layout: None,
             widths: None,
             line_end: LineEnd::default(),
@@ -51,7 +57,7 @@ impl FlatFileWriter {
         let (storage, envelope) = (Storage::new(self.encoding, self.line_end)?, Envelope::default());
         match &self.layout {
             None if schema.fields().len() == 1 => {
-                Ok(envelope.around(&self.path, move |batch: &RecordBatch, refused| {
+                Ok(envelope.around(&self.destination(), move |batch: &RecordBatch, refused| {
                     let view = ColumnView::all(batch)?[0];
                     Ok(print_rows(batch.num_rows(), refused, |row, out| {
                         if view.is_null(row) {
@@ -67,11 +73,16 @@ impl FlatFileWriter {
             Some(Layout::Fixed(fields)) => {
                 needs_columns(schema)?;
                 let printer = FixedPrinter::new(fields, self.widths, storage, schema)?;
-                Ok(envelope.around(&self.path, move |batch, refused| printer.print(batch, refused)))
+                Ok(envelope.around(&self.destination(), move |batch, refused| printer.print(batch, refused)))
             }
             Some(Layout::Delimited(given)) if given.columns.is_none() => {
                 needs_columns(schema)?;
-                Ok(Quoter::new(given.delimiter, given.quote, schema)?.output(&self.path, envelope, storage, true))
+                Ok(Quoter::new(given.delimiter, given.quote, schema)?.output(
+                    &self.destination(),
+                    envelope,
+                    storage,
+                    true,
+                ))
             }
             Some(Layout::Delimited(_)) => Err(Error::bad_job("a delimited layout writes the rows' own columns")
                 .with_cure("remove `columns`, and `select` them in a transform")),
@@ -106,6 +117,10 @@ impl LineWriter {
     pub fn new(path: impl Into<JobPath>) -> Self {
         Self { path: path.into(), line_end: LineEnd::default(), encoding: Charset::default() }
     }
+
+    fn destination(&self) -> crate::output::Destination {
+        crate::output::Destination::new(&self.path, None, None)
+    }
 }
 
 impl<T: Display + Send + 'static> Writer<Vec<T>> for LineWriter {
@@ -113,7 +128,7 @@ impl<T: Display + Send + 'static> Writer<Vec<T>> for LineWriter {
 
     fn prepare(&self, _: &Context, (): &()) -> Result<Prepared<Vec<T>>> {
         let storage = Storage::new(self.encoding, self.line_end)?;
-        Ok(Envelope::default().around(&self.path, move |items: &Vec<T>, refused| {
+        Ok(Envelope::default().around(&self.destination(), move |items: &Vec<T>, refused| {
             Ok(print_rows(items.len(), refused, |row, out| {
                 let mut written = Ok(());
                 whole_line(storage, out, |out| written = write!(out, "{}", items[row]))?;

@@ -1,8 +1,14 @@
 //! The writers: each a way to print a row, with what stands before and after all rows.
 
-/// Makes a struct with a `path` and a `prepare_for` method a writer of files.
+/// Makes a struct with a `path`, `compression`, `records_per_file` and a `prepare_for` method a writer of files.
 macro_rules! file_writer {
     ($writer:ty) => {
+        impl $writer {
+            fn destination(&self) -> crate::output::Destination {
+                crate::output::Destination::new(&self.path, self.compression, self.records_per_file)
+            }
+        }
+
         impl sprag_core::Writer for $writer {
             file_writer!(@paths);
 
@@ -13,19 +19,20 @@ macro_rules! file_writer {
     };
     (@paths) => {
         fn endpoint(&self) -> sprag_core::Endpoint {
-            self.path.endpoint()
+            self.destination().endpoint()
         }
 
         fn durability(&self, _: &sprag_core::Context) -> Result<sprag_core::Durability> {
-            crate::output::durability(&self.path)
+            self.destination().durability()
         }
 
         fn publish(&self, cx: &sprag_core::Context, sealed: &sprag_core::State) -> Result<()> {
-            super::sink::publish(&self.path, cx, sealed)
+            super::sink::publish(&self.destination(), cx, sealed)
         }
     };
 }
 
+mod cells;
 mod csv;
 mod fixed;
 mod flat_file;

@@ -1,12 +1,17 @@
-//! From printed rows to a file or a stream.
+//! From printed rows to files or a stream.
+
+use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sprag_core::settings::JobPath;
-use sprag_core::{Batch, Context, Opening, Output, Prepared, Refusal, Result, Rows, Sink, State, from_state, to_state};
+use sprag_core::{
+    Batch, Context, Error, Opening, Output, Payload, Prepared, RecordBatch, Refusal, Result, Rows, Sink, State,
+    from_state, to_state,
+};
 
-use crate::output::{Extent, Staging, Stream, is_stream};
+use crate::output::{Destination, Target, Written};
 
-/// What stands around the rows.
+/// What stands around the rows of each file.
 #[derive(Clone, Default)]
 pub(super) struct Envelope {
     pub head: Vec<u8>,
@@ -16,114 +21,153 @@ pub(super) struct Envelope {
 }
 
 impl Envelope {
-    /// An output at `path` of what `print` makes of each batch.
-    pub fn around<T: Rows>(
+    /// An output of what `print` makes of each batch.
+    pub fn around<T: Divisible>(
         self,
-        path: &JobPath,
+        to: &Destination,
         print: impl Fn(&T, &mut Vec<Refusal>) -> Result<Vec<u8>> + Send + Sync + 'static,
     ) -> Prepared<T> {
-        Prepared::new(FileOutput { path: path.clone(), envelope: self, print })
+        Prepared::new(FileOutput { to: to.clone(), envelope: self, print: Arc::new(print) })
+    }
+}
+
+/// Rows of which a part can be printed by itself, as it must where a file ends inside a batch.
+pub(super) trait Divisible: Rows {
+    fn part(&self, rows: Range<usize>) -> Result<Self>;
+}
+
+impl Divisible for RecordBatch {
+    fn part(&self, rows: Range<usize>) -> Result<Self> {
+        Ok(self.slice(rows.start, rows.len()))
+    }
+}
+
+impl<T: Send + 'static> Divisible for Vec<T> {
+    fn part(&self, _: Range<usize>) -> Result<Self> {
+        Err(Error::bad_job("only rows with columns can be divided into files"))
     }
 }
 
 #[derive(Default, Serialize, Deserialize)]
 struct Saved {
-    /// Whether the head is written.
+    /// Whether the head of the open file is written.
     started: bool,
-    /// `None` for a stream.
-    file: Option<Extent>,
+    /// The rows in all files.
+    rows: u64,
+    written: Option<Written>,
 }
 
-pub(super) fn publish(path: &JobPath, cx: &Context, sealed: &State) -> Result<()> {
-    from_state::<Saved>(sealed)?.file.map_or(Ok(()), |extent| Staging::publish(path.as_path(), &cx.key, extent))
+pub(super) fn publish(to: &Destination, cx: &Context, sealed: &State) -> Result<()> {
+    from_state::<Saved>(sealed)?.written.map_or(Ok(()), |written| to.publish(&cx.key, written))
 }
 
-struct FileOutput<P> {
-    path: JobPath,
+type Print<T> = dyn Fn(&T, &mut Vec<Refusal>) -> Result<Vec<u8>> + Send + Sync;
+
+struct FileOutput<T> {
+    to: Destination,
     envelope: Envelope,
-    print: P,
+    print: Arc<Print<T>>,
 }
 
-impl<T: Rows, P: Fn(&T, &mut Vec<Refusal>) -> Result<Vec<u8>> + Send + Sync + 'static> Output<T> for FileOutput<P> {
-    type Payload = Vec<u8>;
+/// Printed rows, and if the file is compressed, what it gets of them.
+struct Encoded {
+    plain: Vec<u8>,
+    compressed: Option<Vec<u8>>,
+}
 
-    fn encode(&self, batch: &Batch<'_, T>, refused: &mut Vec<Refusal>) -> Result<Vec<u8>> {
-        (self.print)(batch.rows, refused)
+impl Payload for Encoded {
+    fn bytes(&self) -> usize {
+        self.plain.capacity() + self.compressed.as_ref().map_or(0, Vec::capacity)
+    }
+}
+
+impl<T: Divisible> Output<T> for FileOutput<T> {
+    type Payload = Encoded;
+
+    fn encode(&self, batch: &Batch<'_, T>, refused: &mut Vec<Refusal>) -> Result<Encoded> {
+        let plain = (self.print)(batch.rows, refused)?;
+        let compressed = if refused.is_empty() { self.to.compression.piece(&plain)? } else { None };
+        Ok(Encoded { plain, compressed })
     }
 
-    fn open(&self, cx: &Context, opening: Opening<'_>) -> Result<Box<dyn Sink<T, Vec<u8>>>> {
+    fn open(&self, cx: &Context, opening: Opening<'_>) -> Result<Box<dyn Sink<T, Encoded>>> {
         let saved: Saved = opening.saved.map_or(Ok(Saved::default()), from_state)?;
-        let target = match is_stream(&self.path) {
-            true => Target::Stream(Stream::open(&self.path)?),
-            false => Target::File(Staging::open(self.path.as_path(), &cx.key, saved.file.unwrap_or_default())?),
-        };
-        Ok(Box::new(FileSink { target, envelope: self.envelope.clone(), started: saved.started }))
+        let output = Self { to: self.to.clone(), envelope: self.envelope.clone(), print: Arc::clone(&self.print) };
+        Ok(Box::new(FileSink { target: self.to.open(&cx.key, saved.written)?, output, saved }))
     }
 
-    fn preview(&self, rows: Vec<u8>) -> Option<Vec<u8>> {
+    fn preview(&self, rows: Encoded) -> Option<Vec<u8>> {
         let Envelope { head, separator, tail } = &self.envelope;
-        Some([head, rows.get(*separator..).unwrap_or_default(), tail].concat())
+        Some([head, rows.plain.get(*separator..).unwrap_or_default(), tail].concat())
     }
 }
 
-enum Target {
-    File(Staging),
-    Stream(Stream),
-    /// The file is closed, so that it can be published.
-    Sealed(Option<Extent>),
-}
-
-impl Target {
-    fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        match self {
-            Self::File(file) => file.append(bytes),
-            Self::Stream(stream) => stream.write(bytes),
-            Self::Sealed(_) => Err(sprag_core::Error::fatal("a sealed output was written to")),
-        }
-    }
-
-    fn sync(&mut self) -> Result<Option<Extent>> {
-        match self {
-            Self::File(file) => file.sync().map(Some),
-            Self::Stream(_) => Ok(None),
-            Self::Sealed(extent) => Ok(*extent),
-        }
-    }
-}
-
-struct FileSink {
+struct FileSink<T> {
+    output: FileOutput<T>,
     target: Target,
-    envelope: Envelope,
-    started: bool,
+    saved: Saved,
 }
 
-impl FileSink {
+impl<T> FileSink<T> {
+    fn append_plain(&mut self, bytes: &[u8]) -> Result<()> {
+        self.target.append(self.output.to.compression.piece(bytes)?.as_deref().unwrap_or(bytes))
+    }
+
     /// The head waits for the first row, so that a step which fails before one leaves nothing.
-    fn append(&mut self, mut rows: &[u8]) -> Result<()> {
-        if !std::mem::replace(&mut self.started, true) {
-            self.target.append(&self.envelope.head)?;
-            rows = rows.get(self.envelope.separator..).unwrap_or_default();
+    fn append(&mut self, rows: &Encoded) -> Result<()> {
+        if !std::mem::replace(&mut self.saved.started, true) {
+            let Envelope { head, separator, .. } = &self.output.envelope;
+            return self.append_plain(&[head, rows.plain.get(*separator..).unwrap_or_default()].concat());
         }
-        self.target.append(rows)
+        match &rows.compressed {
+            Some(piece) => self.target.append(piece),
+            None => self.append_plain(&rows.plain),
+        }
+    }
+
+    fn end_file(&mut self) -> Result<()> {
+        if !self.saved.started {
+            self.append(&Encoded { plain: Vec::new(), compressed: None })?;
+        }
+        if !self.output.envelope.tail.is_empty() {
+            self.append_plain(self.output.envelope.tail)?;
+        }
+        self.saved.started = false;
+        self.target.end_file()
     }
 }
 
-impl<T: Rows> Sink<T, Vec<u8>> for FileSink {
-    fn write(&mut self, _: &Batch<'_, T>, rows: Vec<u8>) -> Result<Vec<Refusal>> {
-        if !rows.is_empty() {
-            self.append(&rows)?;
+impl<T: Divisible> Sink<T, Encoded> for FileSink<T> {
+    fn write(&mut self, batch: &Batch<'_, T>, whole: Encoded) -> Result<Vec<Refusal>> {
+        let (count, mut done) = (batch.rows.count(), 0);
+        let per_file = self.output.to.records_per_file.map_or(u64::MAX, u64::from);
+        while done < count {
+            // A full file is ended only when another row comes, so that the last is never empty.
+            let in_file = self.saved.rows % per_file;
+            if in_file == 0 && self.saved.started {
+                self.end_file()?;
+            }
+            let rows = (per_file - in_file).min((count - done) as u64) as usize;
+            if rows == count {
+                self.append(&whole)?;
+            } else {
+                let plain = (self.output.print)(&batch.rows.part(done..done + rows)?, &mut Vec::new())?;
+                self.append(&Encoded { plain, compressed: None })?;
+            }
+            done += rows;
+            self.saved.rows += rows as u64;
         }
         Ok(Vec::new())
     }
 
     fn flush(&mut self) -> Result<State> {
-        to_state(&Saved { started: self.started, file: self.target.sync()? })
+        self.saved.written = Some(self.target.sync()?);
+        to_state(&self.saved)
     }
 
     fn seal(&mut self) -> Result<State> {
-        self.append(&[])?;
-        self.target.append(self.envelope.tail)?;
+        self.end_file()?;
         self.target = Target::Sealed(self.target.sync()?);
-        Sink::<T, Vec<u8>>::flush(self)
+        self.flush()
     }
 }

@@ -85,7 +85,8 @@ fn rejects_are_private_written_in_place_and_cut_back() {
     let path = folder.path().join("rejects");
     fs::write(&path, "old").unwrap();
     let writer = RejectsFile::new(path.clone().into());
-    let origin = Origin { place: Place::line("in", 2), record: "x".into(), bytes: Some(vec![0xe9]) };
+    let origin =
+        Origin { place: Place::line("in", 2), record: "x".into(), bytes: Some(vec![0xe9]), ..Origin::default() };
     let reject = Reject { error: Error::bad_record("no").with_cure("mend it"), origin };
 
     open(&writer, &cx, None, Vec::new()).unwrap().flush().unwrap();
@@ -93,7 +94,7 @@ fn rejects_are_private_written_in_place_and_cut_back() {
     let saved = open(&writer, &cx, None, vec![reject.clone()]).unwrap().flush().unwrap();
     drop(open(&writer, &cx, Some(&saved), vec![reject]));
     open(&writer, &cx, Some(&saved), Vec::new()).unwrap().seal().unwrap();
-    let line = r#"{"error":"no; mend it","file":"in","line":2,"record":"x","bytes":"6Q=="}"#;
+    let line = r#"{"error":"no; mend it","file":"in","line":2,"record":"x","bytes":"6Q==","job":"","step":""}"#;
     assert_eq!((fs::read_to_string(&path).unwrap(), mode(&path)), (format!("{line}\n"), 0o600));
     open(&writer, &cx, None, Vec::new()).unwrap().seal().unwrap();
     assert_eq!(fs::read(&path).unwrap(), b"");

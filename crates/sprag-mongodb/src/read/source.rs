@@ -253,5 +253,6 @@ fn origin(document: &RawDocument) -> Origin {
         place: id.map(Place::key).unwrap_or_default(),
         bytes: record.is_none().then(|| document.as_bytes().to_vec()),
         record: record.unwrap_or_default(),
+        ..Origin::default()
     }
 }

@@ -237,7 +237,7 @@ impl<C: KeyCollector> Source<Vec<C::Key>> for KeyCursor<C> {
         let (collector, named) = (Arc::clone(&self.collector), keys.clone());
         let origins = move |record: u32| {
             let key = collector.save(&named[record as usize]).unwrap_or_default();
-            Origin { place: Place::key(key.clone()), record: key, bytes: None }
+            Origin { place: Place::key(key.clone()), record: key, ..Origin::default() }
         };
         let bytes = size_of_val(&keys[..]);
         Ok(Some(Block::new(keys.len(), bytes, Some(position), || Ok(Chunk::new(keys, Vec::new(), origins)))))

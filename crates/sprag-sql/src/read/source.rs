@@ -193,5 +193,5 @@ fn origin(layout: &Layout, page: &Page, index: usize) -> Origin {
     } else {
         records.key_of(&page.records, index)
     };
-    Origin { place: Place::key(key), record, bytes: None }
+    Origin { place: Place::key(key), record, ..Origin::default() }
 }

@@ -143,7 +143,11 @@ fn summary(step: &StepExecution, meter: Option<&Meter>) -> String {
         ];
         parts.extend(always.map(|(count, what)| format!("{} {what}", HumanCount(count))));
     }
-    let if_any = [(metrics.comments, "comment skipped", "comments skipped"), (metrics.retries, "retry", "retries")];
+    let if_any = [
+        (metrics.comments, "comment skipped", "comments skipped"),
+        (metrics.blanks, "blank row skipped", "blank rows skipped"),
+        (metrics.retries, "retry", "retries"),
+    ];
     let if_any = if_any.into_iter().filter(|(count, ..)| *count > 0);
     parts.extend(
         if_any.map(|(count, one, many)| format!("{} {}", HumanCount(count), if count == 1 { one } else { many })),

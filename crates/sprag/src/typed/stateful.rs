@@ -56,12 +56,13 @@ impl<S: Serialize + Send, I: Send + 'static, O: Send + 'static> Source<Vec<O>> f
     fn shape(&self) {}
 
     fn read(&mut self, limit: usize) -> Result<Option<Block<Vec<O>>>> {
-        let Some(Block { records, bytes, position, comments, progress, decode }) = self.source.read(limit)? else {
+        let Some(Block { records, bytes, position, comments, blanks, progress, decode }) = self.source.read(limit)?
+        else {
             return Ok(None);
         };
         let process = |chunk: Chunk<Vec<I>>| chunk.map_items(|item| (self.process)(&mut self.state, item));
         let chunk = self.cx.transforming(Stage::Process, decode()?, process)?;
         let position = position.map(|source| to_state(&Position { source, state: &self.state })).transpose()?;
-        Ok(Some(Block { records, bytes, position, comments, progress, decode: Box::new(|| Ok(chunk)) }))
+        Ok(Some(Block { records, bytes, position, comments, blanks, progress, decode: Box::new(|| Ok(chunk)) }))
     }
 }
