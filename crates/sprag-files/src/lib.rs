@@ -1,4 +1,4 @@
-//! File readers and writers for sprag: CSV, JSON, JSON Lines, flat files and arrays.
+//! File readers and writers for sprag: CSV, JSON, JSON Lines, flat files, arrays and Parquet.
 //!
 //! A reader is put together from three parts that know nothing of each other: `input` yields bytes
 //! and keeps the position, a `framing` finds the records in them, and a `layout` makes rows of the
@@ -10,14 +10,21 @@ mod framing;
 mod input;
 mod layout;
 mod output;
+#[macro_use]
 mod read;
 mod rejects;
 mod settings;
 mod write;
 
+// After `read`, whose macros it uses.
+#[cfg(feature = "parquet")]
+mod parquet;
+
 pub use charset::Charset;
 pub use compression::Compression;
 pub use layout::LineMapper;
+#[cfg(feature = "parquet")]
+pub use parquet::{ParquetCompression, ParquetReader, ParquetWriter};
 pub use read::{
     ArrayItems, ArrayReader, CsvReader, FlatFileReader, JsonLinesReader, JsonReader, MappedLines, Resource,
 };
@@ -39,4 +46,6 @@ pub fn register(registry: &mut sprag_core::Registry) {
         .writer::<FlatFileWriter>("flat_file")
         .writer::<JsonWriter>("json")
         .writer::<JsonLinesWriter>("jsonl");
+    #[cfg(feature = "parquet")]
+    registry.reader::<ParquetReader>("parquet").writer::<ParquetWriter>("parquet");
 }

@@ -55,6 +55,11 @@ impl Staging {
         })
     }
 
+    #[cfg(feature = "parquet")]
+    pub fn file(&self) -> &File {
+        self.file.file()
+    }
+
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         self.file.append(bytes)
     }

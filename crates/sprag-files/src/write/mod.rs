@@ -96,7 +96,7 @@ impl Storage {
     }
 }
 
-fn needs_columns(schema: &SchemaRef) -> Result<()> {
+pub(crate) fn needs_columns(schema: &SchemaRef) -> Result<()> {
     if sprag_core::document::is_documents(schema) {
         return Err(Error::bad_job("this writer needs columns, but the reader gives whole documents")
             .with_cure("declare `columns:` on the reader, or write `jsonl`"));
