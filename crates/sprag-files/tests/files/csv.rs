@@ -100,3 +100,50 @@ fn each_bad_record_keeps_its_own_line() {
     assert_eq!(rejects, [(2, json!("x,1")), (3, json!("1")), (6, json!("3,4,5")), (7, json!("y,2"))]);
     assert_eq!(read.rows, [r#"{"a":2,"b":"p\nq"}"#, r#"{"a":4,"b":"ok"}"#]);
 }
+
+#[test]
+fn a_row_of_nulls_is_lost_in_no_round_trip_and_what_is_skipped_is_counted() {
+    let one = written("{\"a\":1}\n{}\n{}\n", json!({"a": "int"}), "csv", json!({})).unwrap();
+    assert_eq!(rows("csv", &one, json!({"columns": {"a": "int"}})), [r#"{"a":1}"#, r#"{"a":null}"#, r#"{"a":null}"#]);
+    assert_eq!(read("csv", &one, json!({"keep_blank": false})).unwrap().blanks, 2);
+    let columns = json!({"a": "text", "b": "text"});
+    for delimiter in [",", "tab"] {
+        let mut two = written("{}\n", columns.clone(), "csv", json!({"delimiter": delimiter})).unwrap();
+        two.push(b'\n');
+        let (all, declared) =
+            (read("csv", &two, json!({})).unwrap(), read("csv", &two, json!({"columns": columns})).unwrap());
+        assert_eq!((all.rows, all.blanks), (vec![r#"{"a":null,"b":null}"#.to_owned()], 1));
+        assert_eq!((declared.rows.len(), declared.blanks), (0, 2));
+    }
+}
+
+#[test]
+fn formulas_stay_text_and_numbers_stay_numbers() {
+    let lines =
+        ["=1+1", " @x", "-a", "a-b", "a;=1", "\\t+1"].map(|text| format!("{{\"=t\":\"{text}\",\"n\":-5}}\n")).concat();
+    let write = |settings| {
+        String::from_utf8(written(&lines, json!({"=t": "text", "n": "int"}), "csv", settings).unwrap()).unwrap()
+    };
+    assert_eq!(
+        write(json!({"escape_formulas": true})),
+        "'=t,n\n'=1+1,-5\n' @x,-5\n'-a,-5\na-b,-5\na;'=1,-5\n\t'+1,-5\n"
+    );
+    assert!(!write(json!({})).contains('\''));
+}
+
+#[test]
+fn dates_and_times_are_written_in_their_formats() {
+    let write = |formats| {
+        let lines = "{\"d\":\"2026-01-05\",\"at\":\"2026-01-05T10:00:00+01:00\"}\n{\"n\":1}\n";
+        written(lines, json!({"d": "date", "at": "timestamptz", "n": "int"}), "csv", json!({"formats": formats}))
+    };
+    assert_eq!(
+        write(json!({"d": "%b %d, %Y", "at": "%H:%M%z"})).unwrap(),
+        b"d,at,n\n\"Jan 05, 2026\",09:00+0000,\n,,1\n"
+    );
+    for (formats, cause) in
+        [(json!({"d": "%H"}), "no strftime"), (json!({"n": "%Y"}), "is int"), (json!({"dd": "%Y"}), "`d`?")]
+    {
+        assert_says(&write(formats).unwrap_err(), &[cause]);
+    }
+}

@@ -27,6 +27,7 @@ pub struct Read {
     pub rows: Vec<String>,
     pub rejects: Vec<Reject>,
     pub comments: u64,
+    pub blanks: u64,
     pub position: Option<State>,
 }
 
@@ -50,6 +51,7 @@ pub fn drain<T: Shown>(mut source: Box<dyn Source<T>>, mut most: usize) -> Resul
         most -= block.records;
         read.rows.extend(chunk.rows().lines());
         read.rejects.extend(chunk.rejects());
+        read.blanks += block.blanks;
         (read.comments, read.position) = (read.comments + block.comments, block.position);
     }
     Ok(read)
@@ -98,4 +100,22 @@ pub fn written(lines: &str, columns: Value, kind: &str, settings: Value) -> Resu
         Some(error) => Err(error.to_string()),
         None => Ok(std::fs::read(harness.path("out")).unwrap()),
     }
+}
+
+/// The rest of an input after `position`.
+pub fn read_on(reader: &impl Reader, position: Option<&State>) -> Result<Read> {
+    drain(reader.open(&Context::default(), Resume { position, sent: None })?, usize::MAX)
+}
+
+/// The position after this many records.
+pub fn position_after(reader: &impl Reader, records: usize) -> State {
+    drain(reader.open(&Context::default(), Resume::default()).unwrap(), records).unwrap().position.unwrap()
+}
+
+/// The names in a folder, in order.
+pub fn names_in(folder: &Path) -> Vec<String> {
+    let mut names: Vec<_> =
+        folder.read_dir().unwrap().map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
 }

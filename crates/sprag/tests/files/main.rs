@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 
 use sprag_testkit::{Ran, Sprag};
 
+mod shapes;
+
 const RUN: [&str; 2] = ["run", "job.yaml"];
 
 /// A folder with a job of one step from CSV. `more` holds further keys of the step.
