@@ -77,7 +77,9 @@ impl Bytes for Decompressed {
     }
 
     fn progress(&self) -> Option<f64> {
-        (&self.file).stream_position().ok().map(|read| read as f64 / self.length.max(1) as f64)
+        // The decoder reads ahead, and too high a share would end a step early on a limit of rejects.
+        const AHEAD: u64 = 256 << 10;
+        (&self.file).stream_position().ok().map(|read| read.saturating_sub(AHEAD) as f64 / self.length.max(1) as f64)
     }
 }
 

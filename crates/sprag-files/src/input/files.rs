@@ -45,6 +45,8 @@ impl Done {
 
 struct Files<T: Fit> {
     files: Vec<PathBuf>,
+    /// The bytes before each file, and those of all.
+    starts: Vec<f64>,
     opener: Opener<T>,
     cx: Context,
     shape: T::Shape,
@@ -66,7 +68,12 @@ pub(super) fn open<T: Fit>(
     };
     let shape = first_shape(&files, cx, &opener)?;
     let position = position.unwrap_or(Position { listing, done: Done::default(), within: None });
-    let mut source = Files { files, opener, cx: cx.clone(), shape, position, current: None };
+    let ends = files.iter().scan(0.0, |end, file| {
+        *end += file.metadata().map_or(0, |found| found.len()).max(1) as f64;
+        Some(*end)
+    });
+    let starts = std::iter::once(0.0).chain(ends).collect();
+    let mut source = Files { files, starts, opener, cx: cx.clone(), shape, position, current: None };
     let Position { done, within, .. } = &source.position;
     source.prove(pattern, Done::default(), *done)?;
     if let Some(sent) = sent.filter(|sent| sent.done.files >= done.files) {
@@ -132,7 +139,9 @@ impl<T: Fit> Source<T> for Files<T> {
             if let Some(mut block) = source.read(limit)? {
                 self.position.within = block.position.take();
                 block.position = Some(to_state(&self.position)?);
-                block.progress = Some((index as f64 + block.progress.unwrap_or(0.0)) / self.files.len() as f64);
+                let (start, end) = (self.starts[index], self.starts[index + 1]);
+                block.progress =
+                    Some((start + block.progress.unwrap_or(0.0) * (end - start)) / self.starts[self.files.len()]);
                 let block = T::fit(block, &source.shape(), &self.shape);
                 return block.map(Some).map_err(|error| error.at(Place::file(&self.files[index])));
             }

@@ -64,7 +64,7 @@ fn compressed_bytes_are_the_same_wherever_the_commits_fell() {
         sprag.file("in", csv(60_000, false));
         sprag
     };
-    let (whole, sprag) = (make(""), make("commit: {time: 1ms}"));
+    let (whole, sprag) = (make(""), make("commit: {every: 1ms}"));
     whole.run(&RUN).exits(0);
     assert!((0..2).all(|_| sprag.crash_at("committed", 1, &RUN).killed));
     sprag.run(&RUN).exits(0);
