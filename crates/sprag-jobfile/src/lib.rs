@@ -1,6 +1,7 @@
 //! Job files to the job model.
 
 mod components;
+mod xml;
 mod yaml;
 
 use std::io::Read;
@@ -18,7 +19,7 @@ pub use yaml::schema;
 /// Far above any job that people write; data belongs in a file of its own.
 const MAX_BYTES: u64 = 4 << 20;
 
-/// Reads a job file and gives it its parameters, as `name` and `value` from the command line.
+/// Reads a job file, YAML or job XML, and gives it its parameters, as `name` and `value` from the command line.
 pub fn load(path: &Path, arguments: &[(String, String)], registry: &Arc<Registry>) -> Result<Job> {
     parse(path, Some(arguments), registry)
 }
@@ -29,8 +30,10 @@ pub fn outline(path: &Path) -> Result<Job> {
 }
 
 fn parse(path: &Path, arguments: Option<&[(String, String)]>, registry: &Arc<Registry>) -> Result<Job> {
-    let path = canonical_path(path);
-    Ok(yaml::load(&path, &read_text(&path)?, arguments, registry)?.from_file(path))
+    let path = canonical_path(&xml::locate(path));
+    let text = read_text(&path)?;
+    let load = if xml::is_xml(&path, &text) { xml::load } else { yaml::load };
+    Ok(load(&path, &text, arguments, registry)?.from_file(path))
 }
 
 /// The text of a job file: UTF-8, or UTF-16 with a byte-order mark.

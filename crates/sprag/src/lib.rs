@@ -48,3 +48,15 @@ pub fn registry() -> Registry {
     cassandra::register(&mut registry);
     registry
 }
+
+/// Registers a line mapper, for the `lineMapper` of job XML's `flatReader`. Its items' fields become columns.
+///
+/// It is kept as a reader that takes the settings of `flat_file`, so YAML can name it too.
+pub fn register_line_mapper<T>(registry: &mut Registry, name: &str, mapper: impl files::LineMapper<T> + Clone)
+where
+    T: serde::Serialize + serde::de::DeserializeOwned + Send + 'static,
+{
+    registry.readers.add(name, move |file: files::FlatFileReader| {
+        Ok(step("").read(file.map_lines(mapper.clone())).rows().into_reader())
+    });
+}

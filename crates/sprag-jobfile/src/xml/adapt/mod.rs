@@ -1,0 +1,11 @@
+//! What stock references can do and connectors cannot, wrapped around any connector.
+
+mod columns;
+mod existing;
+mod fitted;
+mod range;
+
+pub(super) use columns::{Change, Reshape, Wanted, as_lines, quoted};
+pub(super) use existing::{Existing, Format, Guarded};
+pub(super) use fitted::Fitted;
+pub(super) use range::Ranged;
