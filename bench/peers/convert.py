@@ -20,6 +20,11 @@ COLUMNS = {
 }
 
 
+def form_of(path: Path) -> str:
+    """The file's format, whether or not it is compressed."""
+    return Path(path.stem).suffix if path.suffix in (".gz", ".zst") else path.suffix
+
+
 # Each tool is imported where it is used, so that no run pays for the other.
 def with_polars(source: Path, target: Path) -> None:
     import polars as pl
@@ -32,7 +37,9 @@ def with_polars(source: Path, target: Path) -> None:
         "TIMESTAMP": pl.String(),
     }
     schema = {name: types[sql] for name, sql in COLUMNS.items()}
-    if source.suffix == ".csv":
+    if source.suffix == ".parquet":
+        rows = pl.scan_parquet(source)
+    elif form_of(source) == ".csv":
         rows = pl.scan_csv(source, schema=schema)
     elif source.suffix == ".jsonl":
         # This reader takes no JSON number as a decimal.
@@ -42,14 +49,22 @@ def with_polars(source: Path, target: Path) -> None:
         rows = pl.read_json(source, schema=schema).lazy()
     # A product keeps the larger scale of its factors, so one needs all four digits.
     rate = pl.lit("1.2000").cast(pl.Decimal(5, 4))
+    booked_at = pl.col("booked_at")
+    if source.suffix != ".parquet":
+        pattern = "%Y-%m-%d %H:%M:%S"
+        booked_at = booked_at.str.to_datetime(pattern, time_unit="us", cache=False)
     rows = rows.filter(pl.col("status") != "CANCELLED").with_columns(
-        booked_at=pl.col("booked_at").str.to_datetime(
-            "%Y-%m-%d %H:%M:%S", time_unit="us", cache=False
-        ),
+        booked_at=booked_at,
         gross=pl.col("amount") * rate,
         account_key=pl.col("currency") + pl.col("account"),
     )
-    if target.suffix == ".csv":
+    if target.suffix == ".parquet":
+        rows.sink_parquet(target, compression="snappy", engine="streaming")
+    elif target.suffix == ".gz":
+        rows.sink_csv(target, compression="gzip", engine="streaming")
+    elif target.suffix == ".zst":
+        rows.sink_csv(target, compression="zstd", engine="streaming")
+    elif target.suffix == ".csv":
         rows.sink_csv(target, engine="streaming")
     else:
         rows.sink_ndjson(target, engine="streaming")
@@ -57,7 +72,9 @@ def with_polars(source: Path, target: Path) -> None:
 
 def scan(source: Path, columns: dict[str, str]) -> str:
     """DuckDB's reader for the file that is bound as $1."""
-    if source.suffix == ".csv":
+    if source.suffix == ".parquet":
+        return "read_parquet($1)"
+    if form_of(source) == ".csv":
         dialect = "header = true, auto_detect = false"
         return f"read_csv($1, columns = {columns}, {dialect})"
     layout = "array" if source.suffix == ".json" else "newline_delimited"
@@ -67,7 +84,7 @@ def scan(source: Path, columns: dict[str, str]) -> str:
 def with_duckdb(source: Path, target: Path) -> None:
     import duckdb
 
-    form = "csv, HEADER" if target.suffix == ".csv" else "json"
+    form = {".csv": "csv, HEADER", ".parquet": "parquet"}.get(form_of(target), "json")
     query = f"""
         SELECT *, amount * 1.20 AS gross, currency || account AS account_key
         FROM {scan(source, COLUMNS)} WHERE status <> 'CANCELLED'
@@ -82,7 +99,8 @@ def digest(output: Path) -> None:
     # More digits than any value has, so that a wrong one is not rounded away.
     wide = "DECIMAL(18,8)"
     columns = COLUMNS | {"amount": wide, "gross": wide, "account_key": "TEXT"}
-    totals = f"count(*), sum(hash({', '.join(columns)}))"
+    values = ", ".join(f"{name}::{sql}" for name, sql in columns.items())
+    totals = f"count(*), sum(hash({values}))"
     query = f"SELECT {totals} FROM {scan(output, columns)}"
     print(*duckdb.execute(query, [str(output)]).fetchall()[0])
 

@@ -1,4 +1,4 @@
-"""Write bank transactions: transactions.py OUTPUT csv|jsonl|json ROWS.
+"""Write bank transactions: transactions.py OUTPUT FORM ROWS.
 
 Every value is a hash of the row's id, so a short file is the start of a long one.
 A CSV row has about 106 bytes. One name in ten needs quotes, many are not ASCII, and
@@ -41,7 +41,14 @@ def main(output: str, form: str, rows: str) -> None:
             printf('%s %s %s ref %07d', {topics}, {draw("ref", 10**7)}) AS memo
         FROM range(1, {int(rows) + 1}) AS ids(id)
     """
-    options = {"csv": "csv, HEADER", "jsonl": "json", "json": "json, ARRAY"}[form]
+    options = {
+        "csv": "csv, HEADER",
+        "csv.gz": "csv, HEADER, COMPRESSION gzip",
+        "csv.zst": "csv, HEADER, COMPRESSION zstd",
+        "jsonl": "json",
+        "json": "json, ARRAY",
+        "parquet": "parquet",
+    }[form]
     duckdb.execute(f"COPY ({query}) TO $1 (FORMAT {options})", [output])
 
 

@@ -12,7 +12,12 @@ STARTS_OVER = "starts over; may leave a partial file"
 
 
 def convert(job: Path, reads: str, writes: str, setting: Setting) -> list[Contender]:
-    source = inputs.transactions(setting.rows, reads)
+    return convert_from(inputs.transactions(setting.rows, reads), job, writes, setting)
+
+
+def convert_from(
+    source: Path, job: Path, writes: str, setting: Setting
+) -> list[Contender]:
     output = setting.folder / f"output.{writes}"
     clear = partial(output.unlink, missing_ok=True)
     digest = partial(run, tools.peer("convert.py", "digest", output))

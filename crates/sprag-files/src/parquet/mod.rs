@@ -4,6 +4,7 @@ mod encoder;
 mod footer;
 mod reader;
 mod source;
+mod table;
 mod values;
 mod writer;
 

@@ -5,24 +5,21 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
-use arrow::datatypes::Schema;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::CompressionCodec;
+use parquet::basic::{CompressionCodec, Type as Physical};
+use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetStatisticsPolicy};
+use parquet::file::serialized_reader::SerializedPageReader;
 use serde::{Deserialize, Serialize};
-use sprag_core::column::{Column, Columns, convert, loose_name};
-use sprag_core::document::RowsAsJson;
-use sprag_core::{
-    Block, Chunk, Error, Origin, Origins, Place, RecordBatch, Result, Resume, Rows, SchemaRef, Source, did_you_mean,
-    from_state, to_state,
-};
+use sprag_core::column::Columns;
+use sprag_core::{Block, Error, Place, RecordBatch, Result, Resume, Rows, SchemaRef, Source, from_state, to_state};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::values::{Shape, with_plain_int96};
+use super::table::{Table, unreadable};
+use super::values::with_plain_int96;
 
 const BLOCK_BYTES: u64 = 256 << 10;
 const MOST_ROWS: u64 = 4096;
@@ -33,23 +30,6 @@ struct Position {
     row_group: usize,
     row: usize,
     xxh3: String,
-}
-
-/// A column of the rows, and the file's column that it is made from.
-struct Pick {
-    name: String,
-    column: Column,
-    root: usize,
-    shape: Shape,
-}
-
-/// What the workers need to make rows of a batch.
-struct Table {
-    path: Arc<Path>,
-    picks: Vec<Pick>,
-    /// The file's columns that are read, in its order.
-    roots: Vec<usize>,
-    schema: SchemaRef,
 }
 
 pub(super) struct RowGroups {
@@ -64,12 +44,6 @@ pub(super) struct RowGroups {
     batches: Option<ParquetRecordBatchReader>,
     /// What is left of a batch that was larger than a block may be.
     rest: Option<RecordBatch>,
-}
-
-fn unreadable(path: &Path, error: impl std::fmt::Display) -> Error {
-    Error::fatal(format!("this is no Parquet file, or it is cut off or damaged: {error}"))
-        .at(Place::file(path))
-        .with_cure("get the whole file, then run the same command again")
 }
 
 impl RowGroups {
@@ -165,12 +139,9 @@ impl RowGroups {
     /// The batches of the row group from the current row on.
     fn start_batches(&self) -> parquet::errors::Result<ParquetRecordBatchReader> {
         let group = self.entered - 1;
-        let size = |chunk: &ColumnChunkMetaData| {
-            // A dictionary makes long values look short, unless the writer noted their whole size.
-            let dictionary = chunk.dictionary_page_offset().map_or(0, |_| chunk.num_values().saturating_mul(32));
-            chunk.unencoded_byte_array_data_bytes().unwrap_or(dictionary).max(chunk.uncompressed_size()).max(0) as u64
-        };
-        let row_bytes = self.chunks(group).map(size).fold(0, u64::saturating_add) / self.rows_in_group();
+        let rows = self.rows_in_group();
+        let sizes = self.chunks(group).map(|chunk| decoded_size(&self.file, chunk, rows));
+        let row_bytes = sizes.collect::<Result<Vec<_>, _>>()?.into_iter().fold(0, u64::saturating_add) / rows;
         ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.try_clone()?, self.metadata.clone())
             .with_row_groups(vec![group])
             .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), self.table.roots.iter().copied()))
@@ -214,99 +185,22 @@ impl Source for RowGroups {
     }
 }
 
-impl Table {
-    /// `found` is the footer as the file has it, and `read` as it is read.
-    fn new(
-        path: &Arc<Path>,
-        read: &ArrowReaderMetadata,
-        found: &ArrowReaderMetadata,
-        columns: Option<&Columns>,
-    ) -> Result<Self> {
-        let fields = read.schema().fields();
-        let mut shapes = Shape::of_all(fields, found).into_iter();
-        let picks: Vec<Pick> = match columns {
-            None => {
-                let pick = |(root, field): (usize, &arrow::datatypes::FieldRef)| {
-                    let shape = shapes.next().ok_or_else(|| Error::fatal("a column has no type"))??;
-                    Ok(Pick { name: field.name().clone(), column: shape.ty().into(), root, shape })
-                };
-                fields.iter().enumerate().map(pick).collect::<Result<_>>()?
-            }
-            Some(columns) => {
-                let pick = |(name, column): (&str, &Column)| {
-                    let root = find(read.schema(), column.path.as_deref().unwrap_or(name))?;
-                    Ok(Pick {
-                        name: name.to_owned(),
-                        column: column.clone(),
-                        root,
-                        shape: shapes.as_slice()[root].clone()?,
-                    })
-                };
-                columns.iter().map(pick).collect::<Result<_>>()?
-            }
-        };
-        let columns: Columns = picks.iter().map(|pick| (pick.name.as_str(), pick.column.clone())).collect();
-        if picks.is_empty() || columns.iter().len() < picks.len() {
-            return Err(Error::fatal("the file has no column, or two of one name").with_cure("have it written anew"));
-        }
-        let mut roots: Vec<usize> = picks.iter().map(|pick| pick.root).collect();
-        roots.sort_unstable();
-        roots.dedup();
-        Ok(Self { path: Arc::clone(path), picks, roots, schema: columns.schema()? })
+/// About how much memory a column of a row group takes once it is decoded.
+fn decoded_size(file: &File, chunk: &ColumnChunkMetaData, rows: u64) -> parquet::errors::Result<u64> {
+    let (values, noted) = (chunk.num_values().unsigned_abs(), chunk.unencoded_byte_array_data_bytes());
+    let size = noted.unwrap_or(0).max(chunk.uncompressed_size()).unsigned_abs().max(values.saturating_mul(8));
+    if noted.is_some() || chunk.column_type() != Physical::BYTE_ARRAY || chunk.dictionary_page_offset().is_none() {
+        return Ok(size);
     }
-
-    fn decode(self: Arc<Self>, batch: &RecordBatch, before: u64) -> Result<Chunk<RecordBatch>> {
-        let (mut fields, mut exact, mut columns, mut refused) = (vec![], Vec::<ArrayRef>::new(), vec![], vec![]);
-        for Pick { name, column, root, shape } in &self.picks {
-            let stored = batch.column(self.roots.partition_point(|other| other < root));
-            let (ty, values) = shape.values(stored, column.ty).map_err(|error| unreadable(&self.path, error))?;
-            columns.push(convert(name, &values, ty, column, &mut refused)?);
-            fields.push(ty.field(name));
-            exact.push(values);
-        }
-        let rows = RecordBatch::try_new(Arc::clone(&self.schema), columns)?;
-        let exact = RecordBatch::try_new(Arc::new(Schema::new(fields)), exact)?;
-        let mut chunk = Chunk::new(rows, Vec::new(), StoredRows { table: self, exact, before });
-        chunk.reject(refused).map(|()| chunk)
+    // A dictionary makes long values look short.
+    let page = SerializedPageReader::new(Arc::new(file.try_clone()?), chunk, rows as usize, None)?.get_next_page()?;
+    let Some(Page::DictionaryPage { buf, num_values, .. }) = page else { return Ok(size) };
+    let (mut rest, mut longest) = (&buf[..], 0);
+    while let Some((length, after)) = rest.split_first_chunk() {
+        let length = u32::from_le_bytes(*length);
+        (rest, longest) = (after.get(length as usize..).unwrap_or_default(), longest.max(length));
     }
-}
-
-/// The column with this name: exactly, or else loosely.
-fn find(schema: &Schema, name: &str) -> Result<usize> {
-    let names = || schema.fields().iter().map(|field| field.name());
-    let loose: Vec<_> = names().enumerate().filter(|(_, other)| loose_name(other) == loose_name(name)).collect();
-    match (schema.index_of(name), &loose[..]) {
-        (Ok(index), _) | (_, &[(index, _)]) => Ok(index),
-        _ => {
-            Err(Error::fatal(format!("the file has no column `{name}`"))
-                .with_cure(did_you_mean(name, names().take(50))))
-        }
-    }
-}
-
-/// A block's rows before they got their declared types.
-struct StoredRows {
-    table: Arc<Table>,
-    exact: RecordBatch,
-    before: u64,
-}
-
-impl Origins for StoredRows {
-    fn origin(&self, record: u32) -> Origin {
-        let mut object = Vec::new();
-        if let Ok(objects) = RowsAsJson::new(&self.exact) {
-            objects.write(record as usize, &mut object);
-        }
-        let header: Vec<_> = self.table.picks.iter().map(|pick| (&pick.name, pick.column.ty.to_string())).collect();
-        Origin {
-            place: Place { line: self.line(record), ..Place::file(&self.table.path) },
-            record: String::from_utf8_lossy(&object).into(),
-            hints: [("header".to_owned(), serde_json::json!(header).to_string().into())].into_iter().collect(),
-            bytes: None,
-        }
-    }
-
-    fn line(&self, record: u32) -> Option<u64> {
-        Some(self.before + u64::from(record) + 1)
-    }
+    // One long value among short ones should not make every block tiny, but it may be the most frequent.
+    let usual = (buf.len() as u64 / u64::from(num_values.max(1))).max(u64::from(longest) / 32);
+    Ok(size.max(usual.saturating_mul(values)))
 }

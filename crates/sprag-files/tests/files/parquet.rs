@@ -17,7 +17,8 @@ use crate::support::{assert_says, convert, failure, position_after, read_all, re
 
 /// A file from the library's own writer, in row groups of three.
 fn file_of(path: PathBuf, columns: Vec<(&str, ArrayRef)>) -> PathBuf {
-    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let batch =
+        RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, it)| (name, it, true))).unwrap();
     let properties = WriterProperties::builder().set_max_row_group_row_count(Some(3)).build();
     let mut writer = ArrowWriter::try_new(File::create(&path).unwrap(), batch.schema(), Some(properties)).unwrap();
     writer.write(&batch).and_then(|()| writer.close()).unwrap();
