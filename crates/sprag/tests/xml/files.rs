@@ -74,7 +74,7 @@ fn csv_is_written_by_name_by_position_and_from_documents() {
     let sprag = sprag();
     sprag.file("in", PEOPLE);
     let (csv, writer) = ("csvItemReader | resource=in | end=2", "csvItemWriter | resource=out | writeMode=overwrite");
-    let json = r#"jsonItemReader | resource=[{"id": 1.50, "name": "Ann"}, {"id": 2}]"#;
+    let json = r#"jsonItemReader | resource=[{"id": 1.50, "a.b": "Ann"}, {"id": 2}]"#;
     for (reader, settings, expected) in [
         (csv, "header=name, id", "name,id\r\nAnn,1\r\n\"Bo, Jr\",2\r\n"),
         (csv, "header=Who | nameMapping=name | preference=TAB_PREFERENCE", "Who\nAnn\nBo, Jr\n"),
@@ -83,7 +83,7 @@ fn csv_is_written_by_name_by_position_and_from_documents() {
             r"header=A,B | beanType=java.util.List | delimiterChar=: | endOfLineSymbols=\n",
             "A:B\n1:Ann\n2:Bo, Jr\n",
         ),
-        (json, "header=name, id | beanType=com.example.A", "name,id\r\nAnn,1.50\r\n,2\r\n"),
+        (json, "header=name, id | nameMapping=a.b, id | beanType=com.example.A", "name,id\r\nAnn,1.50\r\n,2\r\n"),
     ] {
         copy(&sprag, reader, &format!("{writer} | {settings}")).exits(0);
         assert_eq!(sprag.read("out"), expected);

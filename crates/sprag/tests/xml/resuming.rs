@@ -30,20 +30,22 @@ fn every_write_mode_survives_a_kill_at_every_point() {
         ("csvItemWriter | resource=out | writeMode=overwrite", Some("old"), format!("n\r\n{csv}")),
         ("csvItemWriter | resource=out | writeMode=failIfExists", None, format!("n\r\n{csv}")),
         ("csvItemWriter | resource=out | writeMode=failIfDirsNotExist", Some("0\n"), format!("0\n{csv}")),
-        ("jsonItemWriter | resource=out", Some(" [ {\"n\":0} ]\n"), format!("[ {{\"n\":0}}{json}\n]\n")),
+        ("jsonItemWriter | resource=out", Some(" [ {\"n\":0} ]\n"), format!(" [ {{\"n\":0}}{json}\n]\n")),
     ];
     let points =
         [("written", 1), ("flushed", 3), ("committed", 5), ("sealed", 1), ("file-renamed", 1), ("published", 1)];
     std::thread::scope(|scope| {
         for (writer, existing, expected) in &cases {
             scope.spawn(move || {
-                for (point, nth) in points {
+                let joined = (!writer.contains("overwrite")).then_some(("draft-joined", 1));
+                for (point, nth) in points.into_iter().chain(joined) {
                     let sprag = prepared(writer, *existing);
                     assert!(sprag.crash_at(point, nth, &RUN).killed, "{writer} at {point}");
                     sprag.crash_at("committed", 1, &RUN).killed.then(|| sprag.run(&RUN).exits(0));
                     assert_eq!(&sprag.read("out"), expected, "{writer} at {point}");
                     assert_eq!(Vec::from_iter(skipped(sprag.folder()).iter().map(|(_, lines)| lines.len())), [1]);
                     assert_eq!(sprag.status()["steps"][0]["read"], 36);
+                    assert!(!sprag.folder().join(".out.draft").exists());
                 }
             });
         }
@@ -98,4 +100,26 @@ fn a_restart_inherits_parameters_and_new_values_win() {
     run(&sprag, &body, &["in=in", "skips=0"]).exits(1).says("line 4");
     sprag.run(&["restart", "1", "skips=1", "end=4"]).exits(0);
     assert_eq!(sprag.read("out"), "1\n2\n4\n");
+}
+
+#[test]
+fn a_restart_keeps_the_first_write_mode() {
+    for (first, second, kept) in [("overwrite", "append", "n\r\n"), ("append", "overwrite", "old\n")] {
+        let sprag = prepared("csvItemWriter | resource=out | writeMode=#{jobParameters['mode']}", Some("old\n"));
+        assert!(sprag.crash_at("committed", 3, &["run", "job.xml", &format!("mode={first}")]).killed);
+        sprag.run(&["restart", "1", &format!("mode={second}")]).exits(0);
+        assert_eq!(sprag.read("out"), kept.to_owned() + &rows(|n| format!("{n}\r\n")));
+    }
+}
+
+#[test]
+fn appending_keeps_a_files_compression_and_permissions() {
+    use std::os::unix::fs::PermissionsExt;
+    let sprag = sprag();
+    let path = sprag.folder().join("out.csv.gz");
+    copy(&sprag, "arrayItemReader | resource=[1]", "csvItemWriter | resource=out.csv.gz").exits(0);
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600)).unwrap();
+    copy(&sprag, "arrayItemReader | resource=[2]", "csvItemWriter | resource=out.csv.gz").exits(0);
+    assert_eq!(printed(&sprag, "csvItemReader | resource=out.csv.gz"), ["1", "2"]);
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }

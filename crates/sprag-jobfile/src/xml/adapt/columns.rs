@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sprag_core::arrow::array::StringArray;
 use sprag_core::arrow::datatypes::Schema;
-use sprag_core::column::{Column, Columns, Type};
+use sprag_core::column::{Columns, Type};
 use sprag_core::document::{self, Projection, RowsAsJson};
 use sprag_core::settings::Code;
 use sprag_core::{Bound, Chunk, Context, Error, Place, RecordBatch, Result, SchemaRef, Transform};
@@ -84,12 +84,14 @@ impl Wanted {
     /// Takes the columns, or the documents' keys, of these names, and calls them by their `titles`.
     pub fn by_name(self, titles: Vec<String>) -> Change {
         Box::new(move |schema| {
-            let named = titles.iter().zip(&self.names);
+            let named = titles.iter().zip(&self.names).collect();
             if !document::is_documents(schema) {
-                return Ok(self.select(schema, named.collect()));
+                return Ok(self.select(schema, named));
             }
-            let column = |name: &String| Column { path: Some(name.clone()), ..Type::Text.into() };
-            Ok(vec![Box::new(Project(named.map(|(title, name)| (title, column(name))).collect()))])
+            let keys: Columns = self.names.iter().map(|name| (name, Type::Text)).collect();
+            let mut transforms = self.select(&*keys.schema()?, named);
+            transforms.insert(0, Box::new(Project(keys)));
+            Ok(transforms)
         })
     }
 

@@ -1,24 +1,19 @@
 //! `writeMode`: what a file writer does about a file that is there before its step begins.
 //!
-//! To append, the file's content is the first thing written to the writer's own staging file. So
-//! the target changes only when the step completes, and a resume is that of any other file.
+//! Unless it overwrites, the connector writes and publishes a draft in a private folder beside the
+//! target, as it would any file. The draft then joins the target in one rename.
 
-use std::fs::File;
-use std::io::Read;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use sprag_core::arrow::datatypes::Schema;
 use sprag_core::{
     AnyPayload, Batch, Context, Durability, Endpoint, Error, Guarantee, Opening, Output, Place, Prepared, RecordBatch,
     Refusal, Result, SchemaRef, Sink, State, Writer, from_state, to_state,
 };
 
-const PIECE_BYTES: u64 = 1 << 20;
-/// How far from a file's ends its brackets are looked for.
-const MARGIN: u64 = 4096;
+use super::join::{Format, draft_of};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Existing {
@@ -27,19 +22,23 @@ pub enum Existing {
     Fail,
 }
 
-/// How rows follow what a file holds.
-#[derive(Clone, Copy)]
-pub enum Format {
-    /// After this line end, if the last line has none.
-    Lines(&'static str),
-    /// Within its array.
-    JsonArray,
+/// Which of a [`Guarded`]'s writers a step uses. It is chosen once, whatever a restart's `writeMode` says.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Route {
+    Direct,
+    NewFile,
+    Continuation,
 }
 
 pub struct Guarded {
-    pub writer: Box<dyn Writer>,
-    /// The writer for a file that has content already, if that differs, as by having no header.
-    pub continuing: Option<Box<dyn Writer>>,
+    /// To the target; to the draft; and to the draft with no header.
+    pub writers: [Box<dyn Writer>; 3],
+    pub rules: Rules,
+}
+
+#[derive(Clone, Copy)]
+pub struct Rules {
     pub existing: Existing,
     pub needs_folder: bool,
     pub format: Format,
@@ -52,165 +51,138 @@ fn stamp(path: &Path) -> Stamp {
     path.metadata().ok().map(|found| (found.len(), found.mtime(), found.mtime_nsec()))
 }
 
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    route: Route,
+    /// The target as the step found it.
+    found: Stamp,
+    /// The time of change that the joined file is given, by which a resume knows it as its own.
+    /// On a file system that rounds times, a crash just after the rename is refused as a change.
+    mark: SystemTime,
+    inner: State,
+}
+
 fn fault(path: &Path, cause: &str, cure: &str) -> Error {
     Error::fatal(cause).with_cure(cure).at(Place::file(path))
 }
 
-/// Publishing would undo what another program has written since.
-fn require_unchanged(path: &Path, found: Stamp) -> Result<()> {
-    if found == stamp(path) {
-        return Ok(());
+impl Saved {
+    fn require_unchanged(&self, path: &Path) -> Result<()> {
+        if self.route == Route::Direct || self.found == stamp(path) {
+            return Ok(());
+        }
+        let cure = "check what it holds, `sprag abandon` the execution, and run the job again";
+        Err(fault(path, "the output was changed after the step began", cure))
     }
-    let cure = "`sprag abandon` the execution and run the job again; the file was not touched";
-    Err(fault(path, "the output was changed after the step began", cure))
-}
-
-/// The writer's own state, with the file that it started from.
-#[derive(Serialize, Deserialize)]
-struct Saved {
-    found: Stamp,
-    #[serde(flatten)]
-    inner: State,
 }
 
 impl Guarded {
     /// The target, unless it is a stream.
     fn file(&self, cx: &Context) -> Result<Option<PathBuf>> {
-        let is_file = self.writer.durability(cx)?.guarantee() == Guarantee::Rewinds;
-        Ok(self.writer.endpoint().file.filter(|_| is_file))
+        let is_file = self.durability(cx)?.guarantee() == Guarantee::Rewinds;
+        Ok(self.endpoint().file.filter(|_| is_file))
     }
 }
 
 impl Writer for Guarded {
     fn endpoint(&self) -> Endpoint {
-        self.writer.endpoint()
+        self.writers[0].endpoint()
     }
 
     fn durability(&self, cx: &Context) -> Result<Durability> {
-        self.writer.durability(cx)
+        self.writers[0].durability(cx)
     }
 
     fn prepare(&self, cx: &Context, shape: &SchemaRef) -> Result<Prepared> {
-        let Some(path) = self.file(cx)? else { return self.writer.prepare(cx, shape) };
-        if self.needs_folder && !path.parent().is_some_and(Path::is_dir) {
-            return Err(fault(&path, "the output's folder does not exist", "make it, or change `writeMode`"));
-        }
-        let found = stamp(&path);
-        if self.existing == Existing::Fail && found.is_some() {
-            return Err(fault(&path, "the output exists already", "move it away, or change `writeMode`"));
-        }
-        let kept = found.map(|(length, ..)| length).filter(|length| *length > 0 && self.existing == Existing::Append);
-        let writer = self.continuing.as_ref().filter(|_| kept.is_some()).unwrap_or(&self.writer);
-        let (existing, format) = (self.existing, self.format);
-        Ok(Prepared::new(GuardedOutput { output: writer.prepare(cx, shape)?, path, found, kept, existing, format }))
+        let Some(path) = self.file(cx)? else { return self.writers[0].prepare(cx, shape) };
+        let outputs = self.writers.iter().map(|writer| writer.prepare(cx, shape)).collect::<Result<_>>()?;
+        Ok(Prepared::new(GuardedOutput { outputs, path, rules: self.rules }))
     }
 
     fn publish(&self, cx: &Context, sealed: &State) -> Result<()> {
-        if let Some(path) = self.file(cx)?.filter(|_| self.existing != Existing::Overwrite) {
-            // A target of the sealed length may be this step's own, published just before a crash.
-            if stamp(&path).map(|(length, ..)| length) != sealed["file"]["end"]["length"].as_u64() {
-                require_unchanged(&path, from_state::<Saved>(sealed)?.found)?;
-            }
+        let Some(path) = self.file(cx)? else { return self.writers[0].publish(cx, sealed) };
+        let saved: Saved = from_state(sealed)?;
+        let writer = &self.writers[saved.route as usize];
+        if saved.route == Route::Direct {
+            return writer.publish(cx, &saved.inner);
         }
-        self.writer.publish(cx, sealed)
+        let (draft, failed) = (draft_of(&path), |error| Error::io("publish the output", &path, &error));
+        // Other runs must not come between the check and the rename.
+        let folder = std::fs::File::open(path.with_file_name(".")).map_err(failed)?;
+        folder.lock().map_err(failed)?;
+        if path.metadata().and_then(|found| found.modified()).ok() != Some(saved.mark) {
+            saved.require_unchanged(&path)?;
+            writer.publish(cx, &saved.inner)?;
+            self.rules.format.join(&path, &draft, saved.mark).map_err(failed)?;
+            sprag_core::crash::point("draft-joined");
+        }
+        folder.sync_all().map_err(failed)?;
+        let _ = std::fs::remove_file(&draft);
+        let _ = draft.parent().map(std::fs::remove_dir);
+        Ok(())
     }
 }
 
 struct GuardedOutput {
-    output: Prepared,
+    outputs: Vec<Prepared>,
     path: PathBuf,
-    found: Stamp,
-    /// The length of the content to append to.
-    kept: Option<u64>,
-    existing: Existing,
-    format: Format,
+    rules: Rules,
 }
 
-type FileSink = Box<dyn Sink<RecordBatch, AnyPayload>>;
+impl GuardedOutput {
+    fn begin(&self) -> Result<Saved> {
+        let (path, found) = (&self.path, stamp(&self.path));
+        if self.rules.needs_folder && !path.parent().is_some_and(Path::is_dir) {
+            return Err(fault(path, "the output's folder does not exist", "make it, or change `writeMode`"));
+        }
+        let route = match (self.rules.existing, found) {
+            (Existing::Overwrite, _) => Route::Direct,
+            (Existing::Fail, Some(_)) => {
+                return Err(fault(path, "the output exists already", "move it away, or change `writeMode`"));
+            }
+            (_, None | Some((0, ..))) => Route::NewFile,
+            (_, Some(_)) => {
+                self.rules.format.check(path).map_err(|error| {
+                    Error::io("append to the output", path, &error).with_cure("move it away, or change `writeMode`")
+                })?;
+                Route::Continuation
+            }
+        };
+        Ok(Saved { route, found, mark: SystemTime::UNIX_EPOCH, inner: State::Null })
+    }
+}
 
 impl Output for GuardedOutput {
     type Payload = AnyPayload;
 
+    /// The writers differ only in what they open.
     fn encode(&self, batch: &Batch<'_>, refused: &mut Vec<Refusal>) -> Result<AnyPayload> {
-        self.output.encode(batch, refused)
+        self.outputs[0].encode(batch, refused)
     }
 
-    fn open(&self, cx: &Context, opening: Opening<'_>) -> Result<FileSink> {
-        let found = opening.saved.map_or(Ok(self.found), |saved| from_state(saved).map(|saved: Saved| saved.found))?;
-        // From here on the writer's lock keeps other runs away.
-        let mut sink = self.output.open(cx, opening)?;
-        if self.existing != Existing::Overwrite {
-            require_unchanged(&self.path, found)?;
+    fn open(&self, cx: &Context, opening: Opening<'_>) -> Result<Box<dyn Sink<RecordBatch, AnyPayload>>> {
+        let saved: Saved = opening.saved.map_or_else(|| self.begin(), from_state)?;
+        saved.require_unchanged(&self.path)?;
+        if saved.route != Route::Direct {
+            let make = |folder: &Path, mode| std::fs::DirBuilder::new().recursive(true).mode(mode).create(folder);
+            make(&self.path.with_file_name(""), 0o777)
+                .and_then(|()| make(&draft_of(&self.path).with_file_name(""), 0o700))
+                .and_then(|()| std::fs::File::open(self.path.with_file_name("."))?.sync_all())
+                .map_err(|error| Error::io("make a folder for the output", &self.path, &error))?;
         }
-        if let Some(length) = self.kept.filter(|_| opening.saved.is_none()) {
-            self.copy_into(&mut sink, length)?;
-        }
-        Ok(Box::new(GuardedSink { sink, found }))
+        let opening = Opening { saved: opening.saved.and(Some(&saved.inner)), ..opening };
+        let sink = self.outputs[saved.route as usize].open(cx, opening)?;
+        Ok(Box::new(GuardedSink { sink, saved }))
     }
 
     fn preview(&self, payload: AnyPayload) -> Option<Vec<u8>> {
-        self.output.preview(payload)
-    }
-}
-
-impl GuardedOutput {
-    fn copy_into(&self, sink: &mut FileSink, length: u64) -> Result<()> {
-        let failed = |error| Error::io("read the output to append to it", &self.path, &error);
-        let mut file = File::open(&self.path).map_err(failed)?;
-        let margin = length.min(MARGIN);
-        let [mut head, mut tail] = [(); 2].map(|()| vec![0; margin as usize]);
-        file.read_exact_at(&mut head, 0)
-            .and_then(|()| file.read_exact_at(&mut tail, length - margin))
-            .map_err(failed)?;
-        let (start, end, joint) = match self.format {
-            Format::Lines(line_end) => {
-                (0, length, if matches!(tail.last(), Some(b'\n' | b'\r')) { "" } else { line_end })
-            }
-            // The writer puts its own `[` in place of the first byte that it is given.
-            Format::JsonArray => {
-                let head = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head).trim_ascii_start();
-                let Some((inside, last)) = head.strip_prefix(b"[").zip(tail.trim_ascii_end().strip_suffix(b"]")) else {
-                    let cure = "move it away, or set `writeMode` to overwrite";
-                    return Err(fault(&self.path, "the output holds no JSON array to append to", cure));
-                };
-                if inside.trim_ascii_start().starts_with(b"]") {
-                    return Ok(());
-                }
-                (margin - head.len() as u64, length - margin + last.trim_ascii_end().len() as u64, "")
-            }
-        };
-        std::io::Seek::seek(&mut file, std::io::SeekFrom::Start(start)).map_err(failed)?;
-        let mut content = file.take(end - start).chain(joint.as_bytes());
-        let rows = RecordBatch::new_empty(Arc::new(Schema::empty()));
-        let batch = Batch { rows: &rows, records: &[], first_record: 0, careful: false };
-        loop {
-            let mut piece = Vec::new();
-            if content.by_ref().take(PIECE_BYTES).read_to_end(&mut piece).map_err(failed)? == 0 {
-                return Ok(());
-            }
-            sink.write(&batch, Prepared::new(Printed(piece)).encode(&batch, &mut Vec::new())?)?;
-        }
-    }
-}
-
-/// Bytes in the form that a file's sink takes them.
-struct Printed(Vec<u8>);
-
-impl Output for Printed {
-    type Payload = Vec<u8>;
-
-    fn encode(&self, _: &Batch<'_>, _: &mut Vec<Refusal>) -> Result<Vec<u8>> {
-        Ok(self.0.clone())
-    }
-
-    fn open(&self, _: &Context, _: Opening<'_>) -> Result<Box<dyn Sink<RecordBatch, Vec<u8>>>> {
-        Err(Error::fatal("printed bytes have no target of their own"))
+        self.outputs[0].preview(payload)
     }
 }
 
 struct GuardedSink {
-    sink: FileSink,
-    found: Stamp,
+    sink: Box<dyn Sink<RecordBatch, AnyPayload>>,
+    saved: Saved,
 }
 
 impl Sink<RecordBatch, AnyPayload> for GuardedSink {
@@ -219,10 +191,13 @@ impl Sink<RecordBatch, AnyPayload> for GuardedSink {
     }
 
     fn flush(&mut self) -> Result<State> {
-        to_state(&Saved { found: self.found, inner: self.sink.flush()? })
+        self.saved.inner = self.sink.flush()?;
+        to_state(&self.saved)
     }
 
     fn seal(&mut self) -> Result<State> {
-        to_state(&Saved { found: self.found, inner: self.sink.seal()? })
+        self.saved.inner = self.sink.seal()?;
+        self.saved.mark = SystemTime::now();
+        to_state(&self.saved)
     }
 }

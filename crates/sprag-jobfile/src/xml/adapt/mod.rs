@@ -3,9 +3,11 @@
 mod columns;
 mod existing;
 mod fitted;
+mod join;
 mod range;
 
 pub(super) use columns::{Change, Reshape, Wanted, as_lines, quoted};
-pub(super) use existing::{Existing, Format, Guarded};
+pub(super) use existing::{Existing, Guarded, Rules};
 pub(super) use fitted::Fitted;
+pub(super) use join::{Format, draft_of};
 pub(super) use range::Ranged;

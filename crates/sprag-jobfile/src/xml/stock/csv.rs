@@ -70,11 +70,11 @@ pub(super) fn writer(artifact: &Artifact<'_>) -> Result<Box<dyn Writer>> {
     }
     let resource = artifact.required("resource")?;
     let (line_end, ending) = artifact.get("endOfLineSymbols").map_or(Ok(preference(artifact)?.1), files::line_end)?;
-    let connect = |header: &str| {
-        let settings = dialect(artifact)?.with("path", resource.output()).with("line_end", resource.saying(line_end));
-        artifact.connect(&artifact.registry().writers, "csv", settings.with("header", resource.saying(header)))
-    };
-    let writer = files::guarded(artifact, connect("true")?, Some(connect("false")?), Format::Lines(ending))?;
+    let writer = files::guarded(artifact, resource, Format::Lines(ending), |path, header| {
+        let settings = dialect(artifact)?.with("path", path).with("line_end", resource.saying(line_end));
+        let settings = settings.with("header", resource.saying(header.to_string()));
+        artifact.connect(&artifact.registry().writers, "csv", settings)
+    })?;
 
     let (header, names) = (artifact.get("header"), artifact.get("nameMapping"));
     let columns = match (header.or(names), names.or(header)) {

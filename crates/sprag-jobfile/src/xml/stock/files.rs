@@ -9,7 +9,7 @@ use sprag_core::{
 };
 
 use super::{fitted, narrowed, without_jackson};
-use crate::xml::adapt::{Existing, Format, Guarded, as_lines};
+use crate::xml::adapt::{Existing, Format, Guarded, Rules, as_lines, draft_of};
 use crate::xml::artifact::{Artifact, Property, Settings, registered_name};
 
 fn is_inline(resource: &Property) -> bool {
@@ -69,16 +69,17 @@ fn starts_with_an_object(path: &JobPath) -> bool {
 
 pub(super) fn json_writer(artifact: &Artifact<'_>) -> Result<Box<dyn Writer>> {
     without_jackson(artifact)?;
-    let settings = Settings::default().with("path", artifact.required("resource")?.output());
-    guarded(artifact, artifact.connect(&artifact.registry().writers, "json", settings)?, None, Format::JsonArray)
+    let connect =
+        |path, _| artifact.connect(&artifact.registry().writers, "json", Settings::default().with("path", path));
+    guarded(artifact, artifact.required("resource")?, Format::JsonArray, connect)
 }
 
-/// Applies `writeMode` to a file connector's own writer.
+/// Applies `writeMode`. `connect` makes a writer to a path, with or without a header.
 pub(super) fn guarded(
     artifact: &Artifact<'_>,
-    writer: Box<dyn Writer>,
-    continuing: Option<Box<dyn Writer>>,
+    resource: &Property,
     format: Format,
+    connect: impl Fn(Node, bool) -> Result<Box<dyn Writer>>,
 ) -> Result<Box<dyn Writer>> {
     let mode = artifact.get("writeMode").map_or("append".to_owned(), |mode| mode.text().to_lowercase());
     let needs_folder = mode.starts_with("failifdirsnotexist");
@@ -91,7 +92,12 @@ pub(super) fn guarded(
             return Err(artifact.required("writeMode")?.error("is unknown").with_cure(cure));
         }
     };
-    Ok(Box::new(Guarded { writer, continuing, existing, needs_folder, format }))
+    if existing != Existing::Overwrite {
+        artifact.refuse("sprag.compression sprag.records_per_file", "set `writeMode` to overwrite")?;
+    }
+    let draft = resource.saying(draft_of(JobPath::from_node(&resource.output())?.as_path()).to_string_lossy());
+    let writers = [connect(resource.output(), true)?, connect(draft.clone(), true)?, connect(draft, false)?];
+    Ok(Box::new(Guarded { writers, rules: Rules { existing, needs_folder, format } }))
 }
 
 /// A line mapper is registered as a reader that takes a flat file's settings.
@@ -141,8 +147,8 @@ pub(super) fn mock_writer(artifact: &Artifact<'_>) -> Result<Box<dyn Writer>> {
     artifact.ignore("writeMode");
     match (artifact.get("toFile"), artifact.read("toConsole")?) {
         (Some(file), _) => {
-            let writer = lines(artifact, Settings::default().with("path", file.output()))?;
-            Ok(fitted(guarded(artifact, writer, None, Format::Lines("\n"))?, vec![as_lines()]))
+            let connect = |path, _| lines(artifact, Settings::default().with("path", path));
+            Ok(fitted(guarded(artifact, file, Format::Lines("\n"), connect)?, vec![as_lines()]))
         }
         (None, Some(false)) => noop_writer(artifact),
         (None, _) => console(artifact),
