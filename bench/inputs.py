@@ -29,3 +29,26 @@ def transactions(rows: int, form: str = "csv") -> Path:
         f"transactions-{rows}.{form}",
         lambda path: run(tools.peer("transactions.py", path, form, str(rows))),
     )
+
+
+def shaped(rows: int, shape: str, form: str = "csv") -> Path:
+    """The transactions in one of the shapes of peers/shapes.py."""
+    return cached(
+        f"{shape}-{rows}.{form}",
+        lambda path: run(tools.peer("shapes.py", shape, transactions(rows), path)),
+    )
+
+
+def with_bad_rows(rows: int, name: str, spoil: Callable[[bytes], bytes]) -> Path:
+    """The CSV transactions, with a spoilt copy after every hundredth.
+
+    So a job that rejects just those gives the clean input's output.
+    """
+
+    def make(path: Path) -> None:
+        with transactions(rows).open("rb") as clean, path.open("wb") as file:
+            file.write(next(clean))
+            for number, line in enumerate(clean, start=1):
+                file.write(line + spoil(line) if number % 100 == 0 else line)
+
+    return cached(f"{name}-{rows}.csv", make)

@@ -1,13 +1,15 @@
 """Timing whole processes."""
 
 import os
+import re
 import shutil
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +43,17 @@ class Result:
     target: Target
     figures: list[Figures]
     """sprag comes first."""
+    summary: str = ""
+    machine: str = ""
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """How often a contender runs."""
+
+    runs: int
+    patience: float
+    """It is not run again once it has taken this many seconds, its set-up included."""
 
 
 @dataclass(frozen=True)
@@ -71,20 +84,28 @@ def run_once(contender: Contender, folder: Path) -> Sample:
         printed = tail(log.read_text(errors="replace"))
         raise BenchError(f"{contender.name} exited with {status}:\n{printed}")
     user, system, kibibytes = map(float, usage.read_text().split())
+    wall = contender.seconds() if contender.seconds else wall
     return Sample(wall, user + system, kibibytes / 1024)
 
 
-def race(contenders: Sequence[Contender], runs: int, folder: Path) -> list[Figures]:
-    """Run the contenders in turn, `runs` times over, and check that they agree."""
+def race(
+    contenders: Sequence[Contender], repeats: Repeats, folder: Path
+) -> list[Figures]:
+    """Run the contenders in turn, over and over, and check that they agree."""
     samples: list[list[Sample]] = [[] for _ in contenders]
+    waiting = deque(zip(contenders, samples, [0.0] * len(contenders), strict=True))
     outcomes = {}
-    for lap in range(1, runs + 1):
-        for contender, taken in zip(contenders, samples, strict=True):
-            taken.append(run_once(contender, folder))
-            tools.say(f"  run {lap}/{runs}: {contender.name} {taken[-1].wall:.3f} s")
+    while waiting:
+        contender, taken, spent = waiting.popleft()
+        start = time.perf_counter()
+        taken.append(run_once(contender, folder))
+        spent += time.perf_counter() - start
+        tools.say(f"  run {len(taken)}: {contender.name} {taken[-1].wall:.3f} s")
+        if len(taken) < repeats.runs and spent < repeats.patience:
+            waiting.append((contender, taken, spent))
+        elif contender.outcome:
             # At once, as the next contender may write to the same place.
-            if lap == runs and contender.outcome:
-                outcomes[contender.name] = contender.outcome()
+            outcomes[contender.name] = contender.outcome()
     first = next(iter(outcomes.values()), None)
     if any(outcome != first for outcome in outcomes.values()):
         lines = (f"  {name}: {outcome!r}" for name, outcome in outcomes.items())
@@ -102,12 +123,29 @@ def race(contenders: Sequence[Contender], runs: int, folder: Path) -> list[Figur
     ]
 
 
-def measure(workload: Workload, rows: int, runs: int, binary: Path) -> Result:
+def machine() -> str:
+    named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return f"{named[1] if named else os.uname().machine}, {memory:.0f} GiB"
+
+
+@contextmanager
+def set_up(rows: int, binary: Path, *, sweep: bool) -> Iterator[Setting]:
     with ExitStack() as cleanup:
         # In the cache and not in /tmp, which may be in memory, where a sync is free.
         scratch = tempfile.TemporaryDirectory(dir=tools.folder("scratch"))
-        folder = Path(cleanup.enter_context(scratch))
-        contenders = workload.setup(Setting(rows, folder, binary, cleanup))
-        figures = race(contenders, runs, folder)
-    cores = len(os.sched_getaffinity(0))
-    return Result(workload.name, rows, cores, workload.target, figures)
+        yield Setting(
+            rows, Path(cleanup.enter_context(scratch)), binary, cleanup, sweep
+        )
+
+
+def measure(workload: Workload, setting: Setting, repeats: Repeats) -> Result:
+    return Result(
+        workload.name,
+        setting.rows,
+        len(os.sched_getaffinity(0)),
+        workload.target,
+        race(workload.setup(setting), repeats, setting.folder),
+        workload.summary,
+        machine(),
+    )

@@ -14,6 +14,8 @@ from . import workloads
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples" / "jobs"
 JOBS = ROOT / "bench" / "jobs"
+PEERS = ROOT / "bench" / "peers"
+RESUMES = "resumes; no row lost or written twice"
 
 
 class BenchError(Exception):
@@ -40,6 +42,8 @@ class Contender:
     """False for a floor or a variant, which the ratio is not taken against."""
     env: Mapping[str, str] = field(default_factory=dict)
     stdout: Path | None = None
+    seconds: Callable[[], float] | None = None
+    """Asked after each run, for a time that counts in place of the whole process's."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,10 @@ class Target:
     against: str | None = None
     seconds: float | None = None
     mebibytes: float | None = None
+    also: "Target | None" = None
+    """Has to be reached as well."""
+    otherwise: "Target | None" = None
+    """Its ratio will do in place of this one's."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,17 @@ class Setting:
     binary: Path
     cleanup: ExitStack
     """Closed after the last run, also on failure: drop tables and stop servers here."""
+    sweep: bool = False
+    """Whether peers that can be tuned take part with each of their settings."""
+
+    @property
+    def repository(self) -> Path:
+        return self.folder / "repository.db"
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """The environment for sprag, and for a program built on it."""
+        return {"SPRAG_REPOSITORY": f"sqlite:{self.repository}"}
 
     def sprag(
         self,
@@ -74,15 +93,13 @@ class Setting:
         name: str = "sprag",
         options: Sequence[str] = (),
         stdout: Path | None = None,
-        after_crash: str = "resumes; no row lost or written twice",
+        after_crash: str = RESUMES,
     ) -> Contender:
         """sprag running a job file afresh each time."""
-        repository = f"sqlite:{self.folder / 'repository.db'}"
         command: list[str | Path] = [self.binary, "run", job, "--again", *options]
         command += [f"{key}={value}" for key, value in params.items()]
-        env = {"SPRAG_REPOSITORY": repository}
         return Contender(
-            name, command, after_crash, outcome, before, False, env, stdout
+            name, command, after_crash, outcome, before, False, self.env, stdout
         )
 
 

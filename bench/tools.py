@@ -1,15 +1,17 @@
 """The programs that take part, installed once into the cache."""
 
+import hashlib
 import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from servers import cache
 from servers.system import run
 
-from .model import ROOT, BenchError
+from .model import PEERS, ROOT, BenchError
 
 POLARS = "2.2.0"
 DUCKDB = "2.0.1"
@@ -27,17 +29,40 @@ def folder(name: str) -> Path:
     return path
 
 
-def sprag() -> Path:
-    """SPRAG_BIN, or else a fresh release build."""
-    if chosen := os.environ.get("SPRAG_BIN"):
-        return Path(chosen).resolve()
-    command = ["cargo", "build", "--release", "--locked", "--package", "sprag"]
-    command += ["--message-format", "json-render-diagnostics"]
+def _release(package: str, *options: str) -> Path:
+    command = ["cargo", "build", "--release", "--locked", "--package", package]
+    command += [*options, "--message-format", "json-render-diagnostics"]
     build = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=False)
     for line in build.stdout.splitlines():
         if build.returncode == 0 and (path := json.loads(line).get("executable")):
             return Path(path)
-    raise BenchError("cannot build sprag; mend the build, or set SPRAG_BIN")
+    raise BenchError(f"cannot build {package}; mend the build, or set SPRAG_BIN")
+
+
+def sprag() -> Path:
+    """SPRAG_BIN, or else a fresh release build."""
+    if chosen := os.environ.get("SPRAG_BIN"):
+        return Path(chosen).resolve()
+    return _release("sprag")
+
+
+def example(package: str, name: str) -> Path:
+    """A crate's example: from `examples/` beside SPRAG_BIN, or else a fresh build."""
+    if not os.environ.get("SPRAG_BIN"):
+        return _release(package, "--example", name)
+    path = sprag().parent / "examples" / name
+    if not path.exists():
+        build = f"cargo build --release --package {package} --example {name}"
+        raise BenchError(f"{path} is missing; `{build}` makes it")
+    return path
+
+
+def built(name: str, sources: Sequence[Path], build: Callable[[Path], object]) -> Path:
+    """A folder that `build` makes, anew whenever one of these files or folders changes."""
+    files = [file for path in sources for file in (path, *sorted(path.rglob("*")))]
+    text = b"".join(file.read_bytes() for file in files if file.is_file())
+    prefix = folder("tools") / f"{name}-{hashlib.sha256(text).hexdigest()[:12]}"
+    return cache.install(prefix, lambda: build(prefix))
 
 
 def python(*requirements: str) -> Path:
@@ -62,7 +87,7 @@ def conda(package: str, version: str) -> Path:
 def peer(script: str, *arguments: str | Path) -> list[str | Path]:
     """The command for a script of bench/peers, which may import Polars and DuckDB."""
     interpreter = python(f"polars=={POLARS}", f"duckdb=={DUCKDB}")
-    return [interpreter, ROOT / "bench" / "peers" / script, *arguments]
+    return [interpreter, PEERS / script, *arguments]
 
 
 def sqlite3() -> Path:

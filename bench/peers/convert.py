@@ -1,12 +1,16 @@
 """The file job in other tools: convert.py polars|duckdb INPUT OUTPUT, or digest FILE.
 
 Formats follow from the file names. Each tool gets declared types, streams, keeps the
-order of the rows as sprag does, and syncs its output.
+order of the rows as sprag does, and syncs its output. Where the input is not the plain
+transactions, BENCH_READER holds the settings of sprag's reader as JSON.
 """
 
+import json
 import os
 import sys
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 COLUMNS = {
     "id": "BIGINT",
@@ -18,6 +22,19 @@ COLUMNS = {
     "status": "TEXT",
     "memo": "TEXT",
 }
+READER = json.loads(os.environ.get("BENCH_READER", "{}"))
+DECLARED: dict[str, dict[str, str]] = READER.get("columns", {})
+COLUMNS |= {name: column["type"].upper() for name, column in DECLARED.items()}
+PATHS = {name: c["path"].split(".") for name, c in DECLARED.items() if "path" in c}
+
+
+def nest(types: dict[str, Any]) -> dict[str, Any]:
+    """The columns' types, in the objects where PATHS has them."""
+    root: dict[str, Any] = {}
+    for name, leaf in types.items():
+        *parents, last = PATHS.get(name, [name])
+        reduce(lambda level, key: level.setdefault(key, {}), parents, root)[last] = leaf
+    return root
 
 
 def form_of(path: Path) -> str:
@@ -28,6 +45,10 @@ def form_of(path: Path) -> str:
 # Each tool is imported where it is used, so that no run pays for the other.
 def with_polars(source: Path, target: Path) -> None:
     import polars as pl
+
+    def struct(level: dict[str, Any]) -> Any:
+        inner = {key: struct(part) for key, part in level.items() if type(part) is dict}
+        return pl.Struct(level | inner)
 
     types: dict[str, pl.DataType] = {
         "BIGINT": pl.Int64(),
@@ -40,10 +61,19 @@ def with_polars(source: Path, target: Path) -> None:
     if source.suffix == ".parquet":
         rows = pl.scan_parquet(source)
     elif form_of(source) == ".csv":
-        rows = pl.scan_csv(source, schema=schema)
+        # Polars scans only UTF-8. This is how its read_csv takes other encodings.
+        encoding = READER.get("encoding")
+        text = source.read_bytes().decode(encoding).encode() if encoding else source
+        rows = pl.scan_csv(text, schema=schema)
     elif source.suffix == ".jsonl":
         # This reader takes no JSON number as a decimal.
-        rows = pl.scan_ndjson(source, schema=schema | {"amount": pl.Float64()})
+        fields = struct(nest(schema | {"amount": pl.Float64()})).to_schema()
+        rows = pl.scan_ndjson(source, schema=fields)
+        if PATHS:
+            rows = rows.select(
+                reduce(lambda outer, key: outer.struct[key], keys, pl.col(top))
+                for top, *keys in PATHS.values()
+            )
         rows = rows.cast({"amount": schema["amount"]})
     else:  # Polars cannot stream an array.
         rows = pl.read_json(source, schema=schema).lazy()
@@ -81,13 +111,26 @@ def scan(source: Path, columns: dict[str, str]) -> str:
     return f"read_json($1, columns = {columns}, format = '{layout}')"
 
 
+def scan_nested(source: Path) -> str:
+    def sql(part: Any) -> str:
+        if isinstance(part, str):
+            return part
+        fields = (f'"{key}" {sql(inner)}' for key, inner in part.items())
+        return f"STRUCT({', '.join(fields)})"
+
+    columns = {key: sql(part) for key, part in nest(COLUMNS).items()}
+    picks = (".".join(f'"{key}"' for key in path) for path in PATHS.values())
+    return f"(SELECT {', '.join(picks)} FROM {scan(source, columns)})"
+
+
 def with_duckdb(source: Path, target: Path) -> None:
     import duckdb
 
     form = {".csv": "csv, HEADER", ".parquet": "parquet"}.get(form_of(target), "json")
+    rows = scan_nested(source) if PATHS else scan(source, COLUMNS)
     query = f"""
         SELECT *, amount * 1.20 AS gross, currency || account AS account_key
-        FROM {scan(source, COLUMNS)} WHERE status <> 'CANCELLED'
+        FROM {rows} WHERE status <> 'CANCELLED'
     """
     duckdb.execute(f"COPY ({query}) TO $2 (FORMAT {form})", [str(source), str(target)])
 

@@ -16,7 +16,7 @@ from servers.cassandra import java
 from servers.system import Command, run
 
 from .. import inputs, services, tools
-from ..model import JOBS, ROOT, Contender, Setting, Target, workload
+from ..model import JOBS, Contender, Setting, Target, workload
 
 ROWS = 200_000
 DSBULK = "1.11.0"
@@ -46,13 +46,7 @@ def dsbulk_jar() -> Path:
 
 
 def driver_loop() -> Path:
-    """SPRAG_DRIVER_LOOP, or else a fresh release build of that example."""
-    if chosen := os.environ.get("SPRAG_DRIVER_LOOP"):
-        return Path(chosen).resolve()
-    example = ["--package", "sprag-cassandra", "--example", "driver_loop"]
-    run(["cargo", "build", "--release", "--locked", *example], cwd=ROOT)
-    target = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
-    return target / "release" / "examples" / "driver_loop"
+    return tools.example("sprag-cassandra", "driver_loop")
 
 
 def digest(files: Iterable[Path]) -> tuple[int, str]:

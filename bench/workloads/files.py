@@ -1,14 +1,69 @@
 """From file to file, with a filter and two computed columns."""
 
+import json
+import os
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from servers.system import run
 
-from .. import inputs, tools
-from ..model import EXAMPLES, JOBS, Contender, Setting, Target, workload
+from .. import inputs, spring, tools
+from ..model import EXAMPLES, JOBS, RESUMES, Contender, Setting, Target, workload
 
 STARTS_OVER = "starts over; may leave a partial file"
+PEER_NAMES = {"polars": f"Polars {tools.POLARS}", "duckdb": f"DuckDB {tools.DUCKDB}"}
+TO_JSONL = EXAMPLES / "csv-to-jsonl.yaml"
+TYPED = "sprag, typed Rust API"
+
+
+class Conversion:
+    """The file job on one input. `reader` is for an input that peers must be told about."""
+
+    def __init__(
+        self,
+        setting: Setting,
+        source: Path,
+        writes: str,
+        reader: Mapping[str, object] | None = None,
+    ) -> None:
+        self.setting, self.source = setting, source
+        self.output = setting.folder / f"output.{writes}"
+        self.env = {"BENCH_READER": json.dumps(reader or {})}
+
+    def clear(self) -> None:
+        self.output.unlink(missing_ok=True)
+
+    def digest(self) -> str:
+        command = tools.peer("convert.py", "digest", self.output)
+        return run(command, env={**os.environ, **self.env})
+
+    def sprag(
+        self, job: Path, name: str = "sprag", options: Sequence[str] = ()
+    ) -> Contender:
+        return self.setting.sprag(
+            job,
+            {"input": self.source, "output": self.output},
+            outcome=self.digest,
+            before=self.clear,
+            name=name,
+            options=options,
+        )
+
+    def typed(self) -> Contender:
+        command = [tools.example("sprag", "typed_convert"), self.source, self.output]
+        env = self.setting.env
+        return Contender(TYPED, command, RESUMES, self.digest, self.clear, False, env)
+
+    def peer(self, tool: str) -> Contender:
+        name = PEER_NAMES[tool]
+        command = tools.peer("convert.py", tool, self.source, self.output)
+        return Contender(
+            name, command, STARTS_OVER, self.digest, self.clear, env=self.env
+        )
+
+    def against_peers(self, job: Path) -> list[Contender]:
+        return [self.sprag(job), *map(self.peer, PEER_NAMES)]
 
 
 def convert(job: Path, reads: str, writes: str, setting: Setting) -> list[Contender]:
@@ -18,22 +73,13 @@ def convert(job: Path, reads: str, writes: str, setting: Setting) -> list[Conten
 def convert_from(
     source: Path, job: Path, writes: str, setting: Setting
 ) -> list[Contender]:
-    output = setting.folder / f"output.{writes}"
-    clear = partial(output.unlink, missing_ok=True)
-    digest = partial(run, tools.peer("convert.py", "digest", output))
-    peers = {"polars": f"Polars {tools.POLARS}", "duckdb": f"DuckDB {tools.DUCKDB}"}
-    params = {"input": source, "output": output}
-    contenders = [setting.sprag(job, params, outcome=digest, before=clear)]
-    for tool, name in peers.items():
-        command = tools.peer("convert.py", tool, source, output)
-        contenders.append(Contender(name, command, STARTS_OVER, digest, clear))
-    return contenders
+    return Conversion(setting, source, writes).against_peers(job)
 
 
 for name, rows in [("csv-to-jsonl", 2_000_000), ("csv-to-jsonl-large", 20_000_000)]:
     target = Target(ratio=2.5, mebibytes=64)
     workload(name, "CSV to JSON Lines", rows=rows, target=target)(
-        partial(convert, EXAMPLES / "csv-to-jsonl.yaml", "csv", "jsonl")
+        partial(convert, TO_JSONL, "csv", "jsonl")
     )
 
 for form, title in [("csv", "CSV"), ("jsonl", "JSON Lines"), ("json", "A JSON array")]:
@@ -41,3 +87,49 @@ for form, title in [("csv", "CSV"), ("jsonl", "JSON Lines"), ("json", "A JSON ar
     workload(name, f"{title} to CSV", rows=2_000_000, target=Target(ratio=2))(
         partial(convert, JOBS / f"{name}.yaml", form, "csv")
     )
+
+
+@workload(
+    "typed-csv-to-csv",
+    "CSV to CSV through structs and closures",
+    rows=2_000_000,
+    target=Target(ratio=2, against=spring.RUST_NAME),
+)
+def typed_to_csv(setting: Setting) -> list[Contender]:
+    job = Conversion(setting, inputs.transactions(setting.rows), "csv")
+    return [
+        job.typed(),
+        job.sprag(JOBS / "csv-to-csv.yaml", "sprag, job file"),
+        *spring.rust(setting, job.source, job.output, job.digest, job.clear),
+    ]
+
+
+@workload(
+    "typed-csv-to-jsonl",
+    "CSV to JSON Lines through structs and closures",
+    rows=1_000_000,
+    target=Target(against="sprag, job file"),
+)
+def typed_to_jsonl(setting: Setting) -> list[Contender]:
+    job = Conversion(setting, inputs.transactions(setting.rows), "jsonl")
+    return [job.typed(), job.sprag(TO_JSONL, "sprag, job file")]
+
+
+def workers(job: Path, reads: str, writes: str, setting: Setting) -> list[Contender]:
+    conversion = Conversion(setting, inputs.transactions(setting.rows, reads), writes)
+    return [
+        conversion.sprag(job, "sprag, two workers", ["--workers", "2"]),
+        conversion.sprag(job, "sprag, one worker", ["--workers", "1"]),
+    ]
+
+
+for title, file, reads, writes in [
+    ("CSV to JSON Lines", TO_JSONL, "csv", "jsonl"),
+    ("JSON Lines to CSV", JOBS / "jsonl-to-csv.yaml", "jsonl", "csv"),
+]:
+    workload(
+        f"workers-{reads}-to-{writes}",
+        f"{title}, two workers against one",
+        rows=2_000_000,
+        target=Target(ratio=1.8, against="sprag, one worker"),
+    )(partial(workers, file, reads, writes))

@@ -10,10 +10,12 @@ from urllib.parse import urlsplit
 
 from servers.system import Command, run
 
-from .. import inputs, services
+from .. import inputs, services, spring
 from ..model import JOBS, Contender, Setting, Target, workload
+from .sql import Postgres
 
-ROWS = 1_000_000
+ROWS = 200_000
+FLOOR = "mongodump, to no file"
 IMPORT_WORKERS = (2, 4)
 
 
@@ -91,8 +93,13 @@ for name, server, title in [
 @workload(
     "mongodb-to-jsonl",
     "MongoDB to JSON Lines",
-    rows=ROWS,
-    target=Target(ratio=8, mebibytes=96),
+    rows=500_000,
+    target=Target(
+        8,
+        "mongoexport",
+        mebibytes=96,
+        also=Target(8, spring.NAME, otherwise=Target(0.85, FLOOR)),
+    ),
 )
 def export(setting: Setting) -> list[Contender]:
     tx = Collection(setting, "mongodb-standalone")
@@ -100,7 +107,18 @@ def export(setting: Setting) -> list[Contender]:
     exported = partial(digest, tx.output, ids=True)
     clear = partial(tx.output.unlink, missing_ok=True)
     job, params = JOBS / "mongodb-to-jsonl.yaml", {"db": tx.url, "output": tx.output}
+    dump = tx.tool("mongodump", "--out=-")
     return [
         setting.sprag(job, params, outcome=exported, before=clear),
         Contender("mongoexport", tx.mongoexport(), "starts over", exported, clear),
+        Contender(FLOOR, dump, "writes nothing", None, is_peer=False),
+        *spring.batch(
+            setting,
+            "mongodb",
+            Postgres(setting).url,
+            source=tx.url,
+            output=tx.output,
+            outcome=exported,
+            before=clear,
+        ),
     ]

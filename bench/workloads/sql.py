@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 import uuid
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -9,10 +10,11 @@ from urllib.parse import unquote, urlsplit
 
 from servers.system import Command, run
 
-from .. import inputs, services, tools
-from ..model import EXAMPLES, JOBS, ROOT, Contender, Setting, Target, workload
+from .. import inputs, services, spring, tools
+from ..model import EXAMPLES, JOBS, PEERS, Contender, Setting, Target, workload
 
 PSYCOPG = "psycopg[binary]==3.3.11"
+TWO_STREAMS = "binary COPY, prebuilt, on two connections"
 STARTS_OVER = "one transaction: starts over"
 TABLE = """
     CREATE TABLE tx (
@@ -89,6 +91,21 @@ class Postgres(Database):
     def copy_in(self) -> str:
         return f"\\copy tx FROM {literal(self.source)} CSV HEADER"
 
+    def two_streams(self) -> Contender:
+        """The floor of a load, in which the client has nothing to parse or convert."""
+        self.create()
+        self.sql(self.copy_in())
+        middle, commands = self.setting.rows // 2, []
+        for number, half in enumerate([f"id <= {middle}", f"id > {middle}"]):
+            file = literal(self.setting.folder / f"half-{number}")
+            self.sql(
+                f"\\copy (SELECT * FROM tx WHERE {half} ORDER BY id) TO {file} BINARY"
+            )
+            commands += ["--", *self.client(f"\\copy tx FROM {file} BINARY", self.url)]
+        command = [sys.executable, "-IS", PEERS / "together.py", *commands]
+        halves = "a transaction for each half"
+        return Contender(TWO_STREAMS, command, halves, self.digest, self.create, False)
+
     def fill(self) -> Path:
         """Fill the table for reading, and return the path to export it to."""
         self.create()
@@ -121,25 +138,39 @@ def file_digest(path: Path) -> str:
 @workload(
     "csv-to-postgres",
     "CSV to PostgreSQL",
-    rows=2_000_000,
-    target=Target(ratio=1.25, mebibytes=64),
+    rows=1_000_000,
+    target=Target(
+        ratio=1.25,
+        mebibytes=64,
+        also=Target(4, spring.NAME, also=Target(0.9, TWO_STREAMS)),
+    ),
 )
 def csv_to_postgres(setting: Setting) -> list[Contender]:
     table = Postgres(setting)
-    return [table.load(table.source), table.peer("psql \\copy", table.copy_in())]
+    return [
+        table.load(table.source),
+        table.peer("psql \\copy", table.copy_in()),
+        table.two_streams(),
+        *spring.batch(
+            setting,
+            "insert",
+            table.url,
+            source=table.source,
+            outcome=table.digest,
+            before=table.create,
+        ),
+    ]
 
 
 @workload(
     "csv-to-postgres-duplicates",
     "CSV to PostgreSQL, 1% duplicate keys",
-    rows=1_000_000,
+    rows=500_000,
     target=Target(ratio=0.3, against="sprag, clean input", mebibytes=64),
 )
 def csv_to_postgres_duplicates(setting: Setting) -> list[Contender]:
-    table, source = Postgres(setting), setting.folder / "duplicates.csv"
-    with table.source.open("rb") as clean, source.open("wb") as file:
-        for number, line in enumerate(clean, start=1):
-            file.write(line * 2 if number % 100 == 0 else line)
+    table = Postgres(setting)
+    source = inputs.with_bad_rows(setting.rows, "duplicates", lambda line: line)
     return [
         table.load(source, bad=setting.rows),
         table.load(table.source, name="sprag, clean input"),
@@ -149,7 +180,7 @@ def csv_to_postgres_duplicates(setting: Setting) -> list[Contender]:
 @workload(
     "postgres-to-csv",
     "PostgreSQL to CSV",
-    rows=2_000_000,
+    rows=1_000_000,
     target=Target(ratio=1, mebibytes=64),
 )
 def postgres_to_csv(setting: Setting) -> list[Contender]:
@@ -176,7 +207,7 @@ def postgres_to_csv(setting: Setting) -> list[Contender]:
 @workload(
     "driving-query",
     "Driving query on PostgreSQL, to CSV",
-    rows=300_000,
+    rows=200_000,
     target=Target(ratio=50, mebibytes=64),
 )
 def driving_query(setting: Setting) -> list[Contender]:
@@ -186,7 +217,7 @@ def driving_query(setting: Setting) -> list[Contender]:
     def digest() -> str:
         return file_digest(output)
 
-    script = ROOT / "bench" / "peers" / "select_per_key.py"
+    script = PEERS / "select_per_key.py"
     command: Command = [tools.python(PSYCOPG), script, table.url, output]
     params = {"db": table.url, "output": output}
     return [
@@ -198,7 +229,7 @@ def driving_query(setting: Setting) -> list[Contender]:
 @workload(
     "csv-to-mysql",
     "CSV to MySQL",
-    rows=1_000_000,
+    rows=300_000,
     target=Target(ratio=0.8, mebibytes=64),
 )
 def csv_to_mysql(setting: Setting) -> list[Contender]:

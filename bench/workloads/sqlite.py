@@ -3,6 +3,7 @@
 import hashlib
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 from .. import inputs, tools
 from ..model import EXAMPLES, Contender, Setting, Target, workload
@@ -15,37 +16,49 @@ TABLE = """
 """
 
 
-@workload("csv-to-sqlite", "CSV to SQLite", rows=2_000_000, target=Target(ratio=1.5))
-def csv_to_sqlite(setting: Setting) -> list[Contender]:
-    source = inputs.transactions(setting.rows)
-    database = setting.folder / "target.db"
+class Sqlite:
+    """The table `tx` in a file of the workload's own. `more` is SQL to run on it first."""
 
-    def create() -> None:
-        for file in setting.folder.glob("target.db*"):
+    def __init__(self, setting: Setting, more: str = "") -> None:
+        self.setting, self.more = setting, more
+        self.path = setting.folder / "target.db"
+        self.url = f"sqlite:{self.path}"
+
+    def create(self) -> None:
+        for file in self.setting.folder.glob("target.db*"):
             file.unlink()
-        with closing(sqlite3.connect(database)) as connection:
-            connection.execute(TABLE)
+        with closing(sqlite3.connect(self.path)) as connection:
+            connection.executescript(f"{TABLE}; {self.more}")
 
-    def digest() -> str:
+    def digest(self) -> str:
         total = hashlib.sha256()
-        with closing(sqlite3.connect(database)) as connection:
-            rows = connection.execute("SELECT * FROM tx ORDER BY id")
+        columns = (
+            "id, account, name, amount, currency, datetime(booked_at), status, memo"
+        )
+        with closing(sqlite3.connect(self.path)) as connection:
+            rows = connection.execute(f"SELECT {columns} FROM tx ORDER BY id")
             while some := rows.fetchmany(10_000):
                 total.update(repr(some).encode())
         return total.hexdigest()
 
-    rejects = setting.folder / "rejects.jsonl"
-    params = {"input": source, "db": f"sqlite:{database}", "rejects": rejects}
-    job = EXAMPLES / "csv-to-sql.yaml"
-    quoted = str(source).replace("\\", "\\\\").replace('"', '\\"')
-    load = f'.import --csv --skip 1 "{quoted}" tx'
-    return [
-        setting.sprag(job, params, outcome=digest, before=create),
-        Contender(
-            f"sqlite3 {tools.SQLITE} .import",
-            [tools.sqlite3(), "-bail", database, load],
-            "one transaction: starts over",
-            digest,
-            create,
-        ),
-    ]
+    def loaders(self, source: Path) -> list[Contender]:
+        rejects = self.setting.folder / "rejects.jsonl"
+        params = {"input": source, "db": self.url, "rejects": rejects}
+        job = EXAMPLES / "csv-to-sql.yaml"
+        quoted = str(source).replace("\\", "\\\\").replace('"', '\\"')
+        load = f'.import --csv --skip 1 "{quoted}" tx'
+        return [
+            self.setting.sprag(job, params, outcome=self.digest, before=self.create),
+            Contender(
+                f"sqlite3 {tools.SQLITE} .import",
+                [tools.sqlite3(), "-bail", self.path, load],
+                "one transaction: starts over",
+                self.digest,
+                self.create,
+            ),
+        ]
+
+
+@workload("csv-to-sqlite", "CSV to SQLite", rows=1_000_000, target=Target(ratio=1.5))
+def csv_to_sqlite(setting: Setting) -> list[Contender]:
+    return Sqlite(setting).loaders(inputs.transactions(setting.rows))

@@ -1,0 +1,58 @@
+"""A proxy on loopback that makes a server seem far away."""
+
+import queue
+import socket
+import socketserver
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
+
+from servers.system import HOST
+
+READ_SIZE = 1 << 18
+# Of reads in flight in one direction. It stands in for TCP's window.
+WINDOW = 64
+
+
+def _carry(source: socket.socket, sink: socket.socket, delay: float) -> None:
+    """Pass on each piece `delay` after it came, without holding up those behind it."""
+    in_flight: queue.Queue[tuple[float, bytes]] = queue.Queue(WINDOW)
+
+    def receive() -> None:
+        with suppress(OSError):
+            while piece := source.recv(READ_SIZE):
+                in_flight.put((time.monotonic() + delay, piece))
+        in_flight.put((0, b""))
+
+    threading.Thread(target=receive, daemon=True).start()
+    sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with suppress(OSError):
+        for due, piece in iter(in_flight.get, (0, b"")):
+            time.sleep(max(due - time.monotonic(), 0))
+            sink.sendall(piece)
+        sink.shutdown(socket.SHUT_WR)
+
+
+@contextmanager
+def delayed(url: str, round_trip: float) -> Iterator[str]:
+    """The URL of the same server, with these seconds added to each round trip."""
+    parts = urlsplit(url)
+
+    class Connection(socketserver.BaseRequestHandler):
+        def handle(self) -> None:
+            with socket.create_connection((parts.hostname, parts.port or 0)) as server:
+                asking = (self.request, server, round_trip / 2)
+                threading.Thread(target=_carry, args=asking, daemon=True).start()
+                _carry(server, self.request, round_trip / 2)
+
+    with socketserver.ThreadingTCPServer((HOST, 0), Connection) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        login, at, _ = parts.netloc.rpartition("@")
+        place = f"{login}{at}{HOST}:{proxy.server_address[1]}"
+        try:
+            yield parts._replace(netloc=place).geturl()
+        finally:
+            proxy.shutdown()
