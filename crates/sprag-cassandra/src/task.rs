@@ -78,6 +78,11 @@ impl CassandraTask {
         match outcome {
             Ok(_) => Ok(()),
             Err(error) if repeated && matches!(failure::answer(&error), Some(DbError::AlreadyExists { .. })) => Ok(()),
+            // The server quotes the words around the fault.
+            Err(error) if has_password(tokens) && matches!(failure::answer(&error), Some(DbError::SyntaxError)) => Err(
+                Error::bad_job("Cassandra finds a syntax error; its message is withheld, as it may quote a password")
+                    .with_cure("mend the CQL"),
+            ),
             Err(error) => Err(match connection.keyspace(self.url.path()) {
                 Err(missing) if !self.url.path().is_empty() => failure::executing(&error).with_cure(missing),
                 _ => failure::executing(&error),
@@ -86,9 +91,13 @@ impl CassandraTask {
     }
 }
 
+fn has_password(tokens: &[Token]) -> bool {
+    cql::find(tokens, &["password"]).is_some()
+}
+
 fn hash(statements: &[Statement<'_>]) -> String {
     // A hash would let a password be guessed.
-    let public = statements.iter().filter(|(_, tokens)| cql::find(tokens, &["password"]).is_none());
+    let public = statements.iter().filter(|(_, tokens)| !has_password(tokens));
     format!("{:016x}", xxh3_64(public.map(|(_, tokens)| cql::text(tokens) + ";").collect::<String>().as_bytes()))
 }
 

@@ -27,6 +27,8 @@ pub mod secrets;
 pub mod settings;
 mod store;
 mod task;
+#[cfg(feature = "tls")]
+pub mod tls;
 mod transform;
 mod writer;
 

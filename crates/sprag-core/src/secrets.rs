@@ -42,7 +42,7 @@ pub(crate) fn user_info(rest: &str) -> Option<&str> {
 /// The first value after `from` that follows `password=` or `password:`.
 fn named_secret(line: &str, from: usize) -> Option<Range<usize>> {
     line[from..].match_indices(['=', ':']).find_map(|(offset, sign)| {
-        let name = line[..from + offset].trim_end_matches(['"', '\'']);
+        let name = line[..from + offset].trim_end_matches(['"', '\'', ' ']);
         let name = name.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next()?;
         let rest = line[from + offset + 1..].trim_start();
         let length = if sign == "=" { rest.find('&').unwrap_or(rest.len()) } else { rest.len() };
@@ -64,6 +64,7 @@ mod tests {
             ("postgres://db:5432/x?user=a@b&password=s3cret&x=1", "postgres://db:5432/x?user=a@b&password=***&x=1"),
             ("  password: s3cret", "  password: ***"),
             ("  password: ${env.DB_PASSWORD}", "  password: ${env.DB_PASSWORD}"),
+            ("ALTER ROLE ann WITH PASSWORD = 's3cret'", "ALTER ROLE ann WITH PASSWORD = ***"),
             ("postgres://ann@db/x", "postgres://ann@db/x"),
         ] {
             assert_eq!(mask(line), masked);

@@ -146,24 +146,10 @@ impl Encoder {
     }
 
     /// Hands `then` the value as type `to`, if that can hold it exactly.
-    pub(super) fn converted(
-        &self,
-        value: Value<'_>,
-        to: Type,
-        then: impl FnOnce(Value<'_>) -> Result<()>,
-    ) -> Result<()> {
-        self.converted_as(value, &self.column(to), then)
-    }
-
-    pub(super) fn converted_as(
-        &self,
-        value: Value<'_>,
-        to: &Column,
-        then: impl FnOnce(Value<'_>) -> Result<()>,
-    ) -> Result<()> {
-        let mut builder = ColumnBuilder::new(&self.name, to, 1)?;
+    fn converted(&self, value: Value<'_>, to: Type, then: impl FnOnce(Value<'_>) -> Result<()>) -> Result<()> {
+        let mut builder = ColumnBuilder::new(&self.name, &self.column(to), 1)?;
         builder.push_value(value)?;
-        then(ColumnView::new(to.ty, &builder.finish()?)?.value(0))
+        then(ColumnView::new(to, &builder.finish()?)?.value(0))
     }
 
     fn column(&self, ty: Type) -> Column {

@@ -7,8 +7,8 @@ use std::fmt;
 use scylla::frame::response::result::{CollectionType, ColumnType, NativeType as Native};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use sprag_core::column::{Column, Type, Value};
-use sprag_core::{Error, Result, did_you_mean};
+use sprag_core::column::{Type, Value};
+use sprag_core::{Error, Result, did_you_mean, document};
 
 use super::{CqlType, Encoder, carried_as, decode, number};
 use crate::cells;
@@ -129,46 +129,19 @@ impl Encoder {
 
     /// Appends a single value that is no JSON string.
     fn write_bare(&self, ty: &Native, json: &str, out: &mut Vec<u8>) -> Result<()> {
-        if json.starts_with('{') && self.write_extended(ty, json, out)? {
-            return Ok(());
+        let carried = carried_as(&ColumnType::Native(ty.clone()));
+        if json.starts_with('{')
+            && let Some(text) = document::unwrap_extended(json.as_bytes(), &carried.into())
+        {
+            return self.write_native(ty, Value::Text(&text), out);
         }
-        let value = match carried_as(&ColumnType::Native(ty.clone())) {
+        let value = match carried {
             Type::Int | Type::BigInt => json.parse().ok().map(Value::Int),
             Type::Double => json.parse().ok().filter(|double: &f64| double.is_normal()).map(Value::Double),
             Type::Bool => json.parse().ok().map(Value::Bool),
             _ => None,
         };
         self.write_native(ty, value.unwrap_or(Value::Text(json)), out)
-    }
-
-    /// Appends the value inside one of Extended JSON's wrappers, such as `{"$oid": "..."}`, if this is one.
-    fn write_extended(&self, ty: &Native, json: &str, out: &mut Vec<u8>) -> Result<bool> {
-        let Object(entries) = self.parse(json, "object")?;
-        let [(wrapper, inner)] = &entries[..] else { return Ok(false) };
-        let inside = |key: &str| Ok::<_, Error>(fields(inner, [key].into_iter(), |_| Ok(()))?[0].unwrap_or("null"));
-        match wrapper.as_ref() {
-            "$date" if inner.starts_with('{') => {
-                let Text(millis) = self.parse(inside("$numberLong")?, "string")?;
-                let micros = millis.parse::<i64>().ok().and_then(|millis| millis.checked_mul(1000));
-                self.write_native(ty, Value::TimestampTz(micros.ok_or_else(|| self.misfit(json, "is no date"))?), out)?;
-            }
-            "$binary" => {
-                let Text(digits) = self.parse(inside("base64")?, "string")?;
-                let base64 = Column { format: Some("base64".to_owned()), ..Type::Bytes.into() };
-                self.converted_as(Value::Text(&digits), &base64, |value| match (ty, value) {
-                    (Native::Uuid | Native::Timeuuid, Value::Bytes(bytes)) => {
-                        self.write_native(ty, Value::Text(&hex::encode(bytes)), out)
-                    }
-                    _ => self.write_native(ty, value, out),
-                })?;
-            }
-            "$date" | "$oid" | "$uuid" | "$numberInt" | "$numberLong" | "$numberDouble" | "$numberDecimal" => {
-                let Text(text) = self.parse(inner, "string")?;
-                self.write_native(ty, Value::Text(&text), out)?;
-            }
-            _ => return Ok(false),
-        }
-        Ok(true)
     }
 
     fn write_map(&self, key_type: &CqlType, value_type: &CqlType, json: &str, out: &mut Vec<u8>) -> Result<()> {

@@ -1,6 +1,8 @@
 //! Turning rows into the requests that write them.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use scylla::cluster::ClusterState;
@@ -57,6 +59,8 @@ struct Marker {
     input: Input,
     /// Whether the server needs a value here.
     is_required: bool,
+    /// Whether it is the whole partition key, which the server takes only if it is not empty.
+    needs_bytes: bool,
     /// Whether it is a collection that the server does not tell from NULL when it is empty.
     empty_is_null: bool,
     /// Whether its bytes go into the hash of the key.
@@ -74,6 +78,8 @@ pub struct Target {
 
 pub struct CassandraOutput {
     target: Arc<Target>,
+    /// How many of the step's outputs write to this table.
+    outputs: Arc<AtomicUsize>,
     markers: Vec<Marker>,
     /// The fields that markers can take.
     fields: Vec<String>,
@@ -135,6 +141,7 @@ impl CassandraOutput {
             let role = column.map(|column| column.role);
             markers.push(Marker {
                 is_required: column.is_some_and(|column| column.is_key()) || spec.name() == "[timestamp]",
+                needs_bytes: role == Some(Role::PartitionKey) && table.with_role(Role::PartitionKey).count() == 1,
                 empty_is_null: column.is_some_and(|column| column.is_unfrozen_collection() && change.replaces(column)),
                 // Rows share their static columns, and unequal bytes may be equal as numbers or nested values.
                 is_hashed: role == Some(Role::PartitionKey)
@@ -146,8 +153,15 @@ impl CassandraOutput {
             });
         }
         let (writes_list, cluster) = (change.writes_list(&table), connection.session.get_cluster_state());
+        if writes_list && timestamp_marker.is_none() {
+            return Err((change.code)
+                .error("a list with `USING TIMESTAMP` cannot be replayed: the server would double its items")
+                .with_cure("leave the timestamp out, or make the list frozen"));
+        }
+        let outputs = cx.shared(&format!("outputs to {}", table.quoted()), AtomicUsize::default);
+        outputs.fetch_add(1, Relaxed);
         let target = Arc::new(Target { writer: writer.clone(), table, text, timestamp_marker, writes_list });
-        Ok(Self { target, markers, fields, statement, cluster, connection: Mutex::new(Some(connection)) })
+        Ok(Self { target, outputs, markers, fields, statement, cluster, connection: Mutex::new(Some(connection)) })
     }
 
     /// Appends a row's cells. `push_field` appends the one of a marker that takes a field.
@@ -164,8 +178,15 @@ impl CassandraOutput {
                 Input::Fixed(cell) => out.extend_from_slice(cell),
             }
             let cell = Cells(&out[start..]).next().flatten();
-            if marker.is_required && cell.is_none_or(|bytes| bytes.len() > LONGEST_KEY) {
-                let fault = if cell.is_none() { "cannot be NULL" } else { "is a key, and longer than 65,535 bytes" };
+            let fault = match cell {
+                None if marker.is_required => Some("cannot be NULL"),
+                Some([]) if marker.needs_bytes => Some("is the partition key, and cannot be empty"),
+                Some(bytes) if marker.is_required && bytes.len() > LONGEST_KEY => {
+                    Some("is a key, and longer than 65,535 bytes")
+                }
+                _ => None,
+            };
+            if let Some(fault) = fault {
                 return Err(Error::bad_record(format!("column `{}` {fault}", marker.encoder.name))
                     .with_cure("mend the record, or filter it out"));
             }
@@ -273,10 +294,11 @@ impl Output for CassandraOutput {
         Ok(Encoded { rows, keys: measured.iter().map(|row| row.key).collect(), requests: self.pack(&measured) })
     }
 
-    fn open(&self, _cx: &Context, opening: Opening<'_>) -> Result<Box<dyn Sink<RecordBatch, Encoded>>> {
+    fn open(&self, cx: &Context, opening: Opening<'_>) -> Result<Box<dyn Sink<RecordBatch, Encoded>>> {
         let writer = &self.target.writer;
         let first = self.connection.lock().unwrap_or_else(PoisonError::into_inner).take();
         let connection = first.map_or_else(|| block_on(Connection::open(&writer.url, writer.consistency)), Ok)?;
-        Ok(Box::new(block_on(CassandraSink::open(connection, Arc::clone(&self.target), opening))?))
+        let is_alone = cx.key.partition == 0 && self.outputs.load(Relaxed) == 1;
+        Ok(Box::new(block_on(CassandraSink::open(connection, Arc::clone(&self.target), opening, is_alone))?))
     }
 }

@@ -32,7 +32,13 @@ pub struct CassandraSink {
 }
 
 impl CassandraSink {
-    pub async fn open(connection: Connection, target: Arc<Target>, opening: Opening<'_>) -> Result<Self> {
+    /// `is_alone` says that no other partition or output of the step writes to the table.
+    pub async fn open(
+        connection: Connection,
+        target: Arc<Target>,
+        opening: Opening<'_>,
+        is_alone: bool,
+    ) -> Result<Self> {
         let mut schedule: Schedule = opening.saved.map(from_state).transpose()?.unwrap_or_default();
         if target.writes_list {
             // The window is replayed whole and in order, so the later record still wins.
@@ -41,6 +47,7 @@ impl CassandraSink {
         // After a crash, requests of the earlier attempt may still be on their way.
         let starts_empty = target.writer.nulls == Nulls::Delete
             && target.writer.table.is_some()
+            && is_alone
             && opening.replay_before == 0
             && is_empty(&connection, &target).await;
         Ok(Self {

@@ -22,6 +22,18 @@ struct State {
     successes: usize,
 }
 
+/// A request under way. One that is cancelled must give its place back too, or others would wait for ever.
+struct Turn<'a> {
+    throttle: &'a Throttle,
+    is_overloaded: bool,
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.throttle.finish(self.is_overloaded);
+    }
+}
+
 impl Throttle {
     pub fn new(most: usize) -> Self {
         Self { permits: Semaphore::new(most), most, state: Mutex::new(State { limit: most, surplus: 0, successes: 0 }) }
@@ -37,9 +49,11 @@ impl Throttle {
             if let Ok(permit) = self.permits.acquire().await {
                 permit.forget();
             }
+            let mut turn = Turn { throttle: self, is_overloaded: false };
             let outcome = send().await;
             let is_overloaded = outcome.as_ref().is_err_and(&backs_off);
-            self.finish(is_overloaded);
+            turn.is_overloaded = is_overloaded;
+            drop(turn);
             if !is_overloaded || retries == RETRIES {
                 return outcome;
             }
@@ -76,9 +90,17 @@ impl Throttle {
 mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-    use futures::future::join_all;
+    use futures::FutureExt;
+    use futures::future::{join_all, pending};
 
     use super::*;
+
+    #[test]
+    fn a_cancelled_request_gives_its_place_back() {
+        let throttle = Throttle::new(1);
+        assert!(throttle.run(pending::<Result<(), ()>>, |()| false).now_or_never().is_none());
+        assert_eq!(throttle.permits.available_permits(), 1);
+    }
 
     #[test]
     fn an_overloaded_server_gets_fewer_requests_and_a_healthy_one_all_again() {

@@ -20,7 +20,7 @@ enum Wrapper {
 
 /// The wrapped value as text that `column` reads, or `None` if `json` is no such wrapper.
 #[cold]
-pub(super) fn unwrap(json: &[u8], column: &Column) -> Option<String> {
+pub fn unwrap_extended(json: &[u8], column: &Column) -> Option<String> {
     Some(match serde_json::from_slice(json).ok()? {
         Wrapper::Id(text) | Wrapper::Number(text) => text,
         Wrapper::Date(date) => {

@@ -13,6 +13,7 @@ use std::sync::{Arc, LazyLock};
 use arrow::array::{AsArray, StringArray};
 use arrow::datatypes::Schema;
 
+pub use extended::unwrap_extended;
 pub use projection::Projection;
 pub use rows_as_json::RowsAsJson;
 pub use scan::check;

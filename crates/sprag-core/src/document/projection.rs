@@ -133,7 +133,7 @@ impl Target {
             _ if self.is_json => grid.push(start..end),
             Some(b'"') if has_escapes => grid.push_rewritten(|out| scan::unescape(&json[1..json.len() - 1], out))?,
             Some(b'"') => grid.push_text(start + 1..end - 1),
-            Some(b'{') => match super::extended::unwrap(json, &self.column) {
+            Some(b'{') => match super::unwrap_extended(json, &self.column) {
                 Some(text) => grid.push_rewritten(|out| out.extend_from_slice(text.as_bytes())),
                 None => grid.push(start..end),
             },

@@ -54,3 +54,9 @@ fn an_interrupted_count_is_not_repeated() {
     run(&table, "UPDATE @ SET n = n + 10 WHERE k = 1", &mut saves).unwrap();
     assert_eq!(table.json("SELECT n FROM @"), [r#"{"n":11}"#]);
 }
+
+#[test]
+fn a_syntax_error_does_not_quote_a_password() {
+    let error = run(&Table::unmade(), "CREATE ROLE @ WITH PASSWORD 's3cret'", &mut Saves::default()).unwrap_err();
+    assert!(error.contains("syntax error") && !error.contains("s3cret"), "{error}");
+}

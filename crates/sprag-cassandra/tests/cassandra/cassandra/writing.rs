@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use scylla::statement::unprepared::Statement;
+use scylla::value::CqlTimestamp;
 use sprag_cassandra::{CassandraWriter, Nulls};
+use sprag_core::arrow::array::StringArray;
 use sprag_core::runtime::block_on;
-use sprag_core::{Context, ErrorKind, RecordBatch, Writer, document};
+use sprag_core::{Batch, Context, ErrorKind, Opening, RecordBatch, StepKey, Writer, document};
 use sprag_testkit::{Collect, Commit, Fault, Faulty, Harness, Ids, Job, Rejects, Step, check_writer, id_rows, name_of};
 
 use super::support::{SESSION, Table, documents, url};
@@ -78,6 +80,46 @@ fn c1_nulls_follow_the_policy_and_leave_no_needless_tombstones() {
 }
 
 #[test]
+fn writers_side_by_side_in_an_empty_table_do_not_mix_their_records() {
+    let of_partition = |partition| Context::new(StepKey { partition, ..StepKey::default() }, Default::default());
+    let (table, one_step) = (Table::new("(k int PRIMARY KEY, a int, b int)"), Context::default());
+    for contexts in [[of_partition(1), of_partition(2)], [one_step.clone(), one_step]] {
+        let outputs = contexts.map(|cx| (table.writer().prepare(&cx, &document::schema()).unwrap(), cx));
+        let mut sinks = outputs.each_ref().map(|(output, cx)| output.open(cx, Opening::default()).unwrap());
+        for (turn, text) in [r#"{"k":1,"a":1}"#, r#"{"k":1,"b":2}"#].into_iter().enumerate() {
+            let rows = document::batch(StringArray::from(vec![text])).unwrap();
+            let batch = Batch { rows: &rows, records: &[0], first_record: 0, careful: true };
+            sinks[turn].write(&batch, outputs[turn].0.encode(&batch, &mut Vec::new()).unwrap()).unwrap();
+        }
+        assert_eq!(table.json("SELECT a, b FROM @"), [r#"{"a":null,"b":2}"#]);
+        table.run("DELETE FROM @ WHERE k = 1");
+    }
+}
+
+#[test]
+fn a_row_that_the_server_refuses_is_rejected_alone() {
+    let (table, rejects) = (Table::new("(k int PRIMARY KEY, v int)"), Collect::default());
+    let writer = CassandraWriter::statement(url(), table.cql("INSERT INTO @ (k, v) VALUES (:k, 0) USING TTL :life"));
+    let rows = documents([r#"{"k":1,"life":999}"#, r#"{"k":2,"life":-1}"#, r#"{"k":3,"life":999}"#]);
+    let step = Step::chunks("load", rows, writer).rejects(Rejects::limit(1).to(rejects.for_rejects()));
+    Harness::new().complete(&Job::new("load").step(step));
+    assert!(rejects.lines()[0].contains("Cassandra says"));
+    assert_eq!(table.rows::<(i32,)>("SELECT k FROM @ WHERE k IN (1, 2, 3)"), [(1,), (3,)]);
+}
+
+#[test]
+fn wrapped_values_fit_their_columns() {
+    let table = Table::new("(k uuid PRIMARY KEY, b blob, d date, n decimal, t list<timestamp>)");
+    let wrapped = r#"{"k":{"$binary":{"base64":"AAAAAAAAQACAAAAAAAAACg==","subType":"04"}},
+        "b":{"$binary":{"base64":"AP8=","subType":"00"}},"d":{"$date":"2024-05-31T00:00:00Z"},
+        "n":{"$numberDecimal":"0.15"},"t":[{"$date":{"$numberLong":"253402300800000"}}]}"#;
+    load(table.writer(), [wrapped]);
+    let plain = r#"{"k":"00000000-0000-4000-8000-00000000000a","b":"0x00ff","d":"2024-05-31","n":0.15}"#;
+    assert_eq!(table.json("SELECT k, b, d, n FROM @"), [plain]);
+    assert_eq!(table.rows::<(Vec<CqlTimestamp>,)>("SELECT t FROM @"), [(vec![CqlTimestamp(253_402_300_800_000)],)]);
+}
+
+#[test]
 fn the_later_record_wins_after_a_replay_and_a_later_run_and_a_later_delete_win_too() {
     let table = Table::new("(k int PRIMARY KEY, v int)");
     // Values fall, so a tie would keep the earlier one.
@@ -139,6 +181,7 @@ fn what_cannot_be_replayed_is_refused_before_any_write() {
         (statement(&lists, "DELETE l[0] FROM @ WHERE id = :id"), "part of the list"),
         (statement(&lists, "INSERT INTO @ (id) VALUES (:id) IF NOT EXISTS"), "IF cannot be replayed"),
         (statement(&lists, "INSERT INTO @ (id, u) VALUES (:id, now())"), "`now()` cannot be replayed"),
+        (statement(&lists, "UPDATE @ USING TIMESTAMP :id SET l = ['x'] WHERE id = :id"), "double its items"),
         (statement(&lists, "INSERT INTO @ (id) VALUES (:di)"), "did you mean `id`"),
     ] {
         let error = writer.prepare(&Context::default(), &id_rows(0..0).schema()).err().unwrap();
@@ -154,7 +197,7 @@ fn only_the_bad_records_are_rejected() {
     let table = Table::new("(k text PRIMARY KEY, n tinyint, f float, at timestamp, l list<int>, u timeuuid, v varint)");
     let bad = [
         (r#"{"n":1}"#, "`k` cannot be NULL"),
-        (r#"{"k":""}"#, "Key may not be empty"),
+        (r#"{"k":""}"#, "cannot be empty"),
         (r#"{"k":"x","n":128}"#, "too large for tinyint"),
         (r#"{"k":"x","n":1.5}"#, "more digits"),
         (r#"{"k":"x","f":16777217}"#, "would change as a float"),

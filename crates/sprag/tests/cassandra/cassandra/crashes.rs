@@ -68,30 +68,50 @@ fn kills_at_random_moments_change_nothing() {
 }
 
 #[test]
+fn partitions_by_token_range_read_each_row_once_through_a_crash() {
+    let keyspace = Keyspace::new(SCHEMA);
+    let rows = sorted((0..200).map(|key| format!(r#"{{"p":{key},"c":1,"l":null,"v":{key}}}"#)));
+    keyspace.sprag.file("in.jsonl", rows.join("\n"));
+    keyspace.run(&[&load(false)]);
+    let job = keyspace.job(&["partition: {token_range: 3}, commit: {rows: 20}, \
+         read: {cassandra: {@, table: t, token_range: {from: '${from}', to: '${to}'}}}, \
+         write: {jsonl: {path: 'out-${partition}'}}"]);
+    assert!(keyspace.sprag.crash_at("committed", 6, &job).killed);
+    keyspace.sprag.run(&job).exits(0);
+    let parts = [0, 1, 2].map(|partition| keyspace.sprag.read(&format!("out-{partition}")));
+    assert!(parts.iter().all(|part| !part.is_empty()));
+    assert_eq!(sorted(parts.concat().lines()), rows);
+}
+
+#[test]
 fn a_load_and_a_scan_ride_out_a_server_restart() {
     let server = Server::Cassandra.private();
     let address = server.url().split(['@', '/']).nth(3).unwrap();
-    let keyspace = Keyspace::on(server.url(), SCHEMA);
-    let expected = input(&keyspace, 6000, false);
-    let steps = [load(false), UNLOAD.to_owned()].map(|step| format!("{step}, commit: {{rows: 21}}"));
-    let mut child = keyspace.sprag.command(&keyspace.job(&[&steps[0], &steps[1]])).spawn().unwrap();
-    for step in 0..2 {
-        let progress = || keyspace.sprag.status()["steps"][step].clone();
-        while progress()["read"].as_u64().is_none_or(|read| read == 0) {
+    // Two jobs meet the one restart, each in another step.
+    let jobs = [1, 0].map(|step| {
+        let keyspace = Keyspace::on(server.url(), SCHEMA);
+        let expected = input(&keyspace, 6000, false);
+        let mut steps = [load(false), UNLOAD.to_owned()];
+        // On a busy machine the server may take more than the default minute to start.
+        steps[step] += ", commit: {rows: 21}, retry: {limit: 60}";
+        let mut child = keyspace.sprag.command(&keyspace.job(&[&steps[0], &steps[1]])).spawn().unwrap();
+        while keyspace.sprag.status()["steps"][step]["read"].as_u64().is_none_or(|read| read == 0) {
             assert!(child.try_wait().unwrap().is_none(), "{:?}", child.wait_with_output());
             std::thread::sleep(Duration::from_millis(10));
         }
         // The job is held until the server is down, or it might finish the step first.
-        let job = Pid::from_child(&child);
-        kill_process(job, Signal::STOP).unwrap();
-        std::thread::scope(|scope| {
-            let restart = scope.spawn(|| server.restart());
-            while TcpStream::connect(address).is_ok() && !restart.is_finished() {
-                std::thread::sleep(Duration::from_millis(50));
-            }
-            kill_process(job, Signal::CONT).unwrap();
-        });
+        kill_process(Pid::from_child(&child), Signal::STOP).unwrap();
+        (child, step, keyspace, expected)
+    });
+    std::thread::scope(|scope| {
+        let restart = scope.spawn(|| server.restart());
+        while TcpStream::connect(address).is_ok() && !restart.is_finished() {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        jobs.iter().for_each(|(child, ..)| kill_process(Pid::from_child(child), Signal::CONT).unwrap());
+    });
+    for (child, step, keyspace, expected) in jobs {
+        Ran::from(child.wait_with_output().unwrap()).exits(0).says(&format!("s{step}: will retry"));
+        assert_copied(&keyspace, &expected);
     }
-    Ran::from(child.wait_with_output().unwrap()).exits(0).says("s0: will retry").says("s1: will retry");
-    assert_copied(&keyspace, &expected);
 }
