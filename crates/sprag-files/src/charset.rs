@@ -7,15 +7,26 @@ use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde::Deserialize;
 use sprag_core::{Error, Place, Result};
 
-/// A text encoding by its name, such as `utf-8`, `windows-1252`, `shift_jis` or `utf-16le`.
+use crate::ebcdic::{self, CodePage};
+
+/// A text encoding by its name, such as `utf-8`, `windows-1252`, `shift_jis`, `utf-16le` or `cp037`.
+///
+/// The EBCDIC pages are `cp037`, `cp273`, `cp500`, `cp1047` and `cp1140`. Their line feed is 0x25, or with
+/// `-swaplfnl` after the name 0x15.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String", inline)]
-pub struct Charset(#[schemars(skip)] pub(crate) &'static Encoding);
+pub struct Charset(#[schemars(skip)] Family);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Family {
+    Web(&'static Encoding),
+    Ebcdic(&'static CodePage),
+}
 
 impl Default for Charset {
     fn default() -> Self {
-        Self(UTF_8)
+        Self::of(UTF_8)
     }
 }
 
@@ -23,10 +34,13 @@ impl FromStr for Charset {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let known = Encoding::for_label_no_replacement(name.replace("latin-", "latin").as_bytes()).map(Self);
-        known.filter(|charset| charset.0.is_ascii_compatible() || charset.is_utf16()).ok_or_else(|| {
-            Error::bad_job(format!("unknown encoding `{name}`"))
-                .with_cure("use a name such as utf-8, windows-1252, iso-8859-15, shift_jis or utf-16le")
+        let known = Encoding::for_label_no_replacement(name.replace("latin-", "latin").as_bytes());
+        let known = known.filter(|encoding| encoding.is_ascii_compatible() || Self::of(encoding).is_utf16());
+        known.map(Self::of).or_else(|| CodePage::named(name).map(|page| Self(Family::Ebcdic(page)))).ok_or_else(|| {
+            Error::bad_job(format!("unknown encoding `{name}`")).with_cure(
+                "use a name such as utf-8, windows-1252, iso-8859-15, shift_jis or utf-16le, \
+                 or for EBCDIC cp037, cp273, cp500, cp1047 or cp1140",
+            )
         })
     }
 }
@@ -40,26 +54,71 @@ impl TryFrom<String> for Charset {
 }
 
 impl Charset {
+    pub(crate) fn of(encoding: &'static Encoding) -> Self {
+        Self(Family::Web(encoding))
+    }
+
+    fn name(self) -> &'static str {
+        match self.0 {
+            Family::Web(encoding) => encoding.name(),
+            Family::Ebcdic(page) => page.name,
+        }
+    }
+
     pub(crate) fn is_utf8(self) -> bool {
-        self.0 == UTF_8
+        matches!(self.0, Family::Web(encoding) if encoding == UTF_8)
+    }
+
+    pub(crate) fn utf16(self) -> Option<&'static Encoding> {
+        [UTF_16LE, UTF_16BE].into_iter().find(|encoding| self == Self::of(encoding))
     }
 
     pub(crate) fn is_utf16(self) -> bool {
-        self.0 == UTF_16LE || self.0 == UTF_16BE
+        self.utf16().is_some()
+    }
+
+    #[inline]
+    pub(crate) fn ebcdic(self) -> Option<&'static CodePage> {
+        match self.0 {
+            Family::Web(_) => None,
+            Family::Ebcdic(page) => Some(page),
+        }
+    }
+
+    pub(crate) fn is_single_byte(self) -> bool {
+        !matches!(self.0, Family::Web(encoding) if !encoding.is_single_byte())
     }
 
     /// Whether a character's second byte can be one of ASCII's from `@` on.
     pub(crate) fn hides_ascii(self) -> bool {
-        !(self.is_utf8() || self.0.is_single_byte())
+        !(self.is_utf8() || self.is_single_byte())
+    }
+
+    /// The byte of an ASCII character.
+    #[inline]
+    pub(crate) fn byte(self, ascii: u8) -> u8 {
+        self.ebcdic().map_or(ascii, |page| page.of_ascii(ascii))
+    }
+
+    /// The bytes that end a line.
+    pub(crate) fn line_ends(self) -> [u8; 3] {
+        self.ebcdic().map_or(*b"\r\n\n", |_| [b'\r', ebcdic::LINE_FEED, ebcdic::NEW_LINE])
     }
 
     /// Appends the text of `bytes`, or gives the index of the first byte that is no text.
     pub(crate) fn decode(self, bytes: &[u8], out: &mut String) -> Result<(), usize> {
+        let encoding = match self.0 {
+            Family::Web(encoding) => encoding,
+            Family::Ebcdic(page) => {
+                out.extend(page.characters(bytes));
+                return Ok(());
+            }
+        };
         if self.is_utf8() || bytes.is_ascii() {
             out.push_str(simdutf8::compat::from_utf8(bytes).map_err(|error| error.valid_up_to())?);
             return Ok(());
         }
-        let mut decoder = self.0.new_decoder_without_bom_handling();
+        let mut decoder = encoding.new_decoder_without_bom_handling();
         // The decoder touches all the spare room of its target, so that must not be a whole block's.
         let mut text = String::with_capacity(bytes.len() * 3 + 16);
         match decoder.decode_to_string_without_replacement(bytes, &mut text, true) {
@@ -75,20 +134,72 @@ impl Charset {
         let Some(offset) = offset else {
             return Error::bad_record("this is no UTF-16 text").with_cure("mend the record");
         };
-        Error::bad_record(format!("the byte 0x{byte:02X} is no {} text", self.0.name()))
+        Error::bad_record(format!("the byte 0x{byte:02X} is no {} text", self.name()))
             .with_cure("set `encoding` to what the file was saved in, such as windows-1252")
             .at(Place { byte: Some(offset), ..Place::default() })
     }
 
+    /// The text of `bytes` as UTF-8, made in `room` if it must be; `None` if they are no text.
+    #[inline]
+    pub(crate) fn to_utf8<'a>(self, bytes: &'a [u8], room: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+        room.clear();
+        match self.0 {
+            Family::Ebcdic(page) => page.decode(bytes, room),
+            Family::Web(_) if bytes.is_ascii() => return Some(bytes),
+            Family::Web(encoding) => {
+                room.extend(encoding.decode_without_bom_handling_and_without_replacement(bytes)?.bytes());
+            }
+        }
+        Some(room)
+    }
+
+    /// Encodes the UTF-8 that `out` holds from `start` on.
+    #[inline]
+    pub(crate) fn encode_tail(self, out: &mut Vec<u8>, start: usize) -> Result<()> {
+        if self.is_utf8() {
+            return Ok(());
+        }
+        if !out[start..].is_ascii() {
+            let text = out.split_off(start);
+            out.extend_from_slice(&self.encode(&String::from_utf8_lossy(&text))?);
+        } else if let Some(page) = self.ebcdic() {
+            out[start..].iter_mut().for_each(|byte| *byte = page.of_ascii(*byte));
+        }
+        Ok(())
+    }
+
     /// The bytes of `text`, or a bad record if this encoding lacks one of its characters.
     pub(crate) fn encode(self, text: &str) -> Result<Cow<'_, [u8]>> {
-        let (bytes, _, is_lossy) = self.0.encode(text);
-        // Some encoders of several bytes put a similar character in place of one that they lack.
-        let comes_back = || self.0.is_single_byte() || self.0.decode_without_bom_handling(&bytes).0 == text;
-        if is_lossy || !comes_back() {
-            return Err(Error::bad_record(format!("the record holds a character that {} lacks", self.0.name()))
-                .with_cure("set `encoding` to utf-8, or replace the character in a transform"));
-        }
-        Ok(bytes)
+        let bytes = match self.0 {
+            Family::Ebcdic(page) => page.encode(text).map(Cow::Owned),
+            Family::Web(encoding) => {
+                let (bytes, _, is_lossy) = encoding.encode(text);
+                // Some encoders of several bytes put a similar character in place of one that they lack.
+                let comes_back = || encoding.is_single_byte() || encoding.decode_without_bom_handling(&bytes).0 == text;
+                (!is_lossy && comes_back()).then_some(bytes)
+            }
+        };
+        bytes.ok_or_else(|| {
+            Error::bad_record(format!("the record holds a character that {} lacks", self.name()))
+                .with_cure("set `encoding` to utf-8, or replace the character in a transform")
+        })
     }
+
+    /// The start of a record, for a message: as text if it is plain text, and otherwise in hex.
+    pub(crate) fn show(self, bytes: &[u8]) -> String {
+        let (start, mut text) = (&bytes[..bytes.len().min(SHOWN)], String::new());
+        match self.decode(start, &mut text) {
+            Ok(()) if !text.contains(char::is_control) => format!("{text:?}{}", if start == bytes { "" } else { "…" }),
+            _ => hex(bytes),
+        }
+    }
+}
+
+/// The most bytes that a message shows.
+const SHOWN: usize = 40;
+
+/// Bytes as `0A 12 34 5C`.
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    let pairs: Vec<_> = bytes.iter().take(SHOWN).map(|byte| format!("{byte:02X}")).collect();
+    format!("hex {}{}", pairs.join(" "), if bytes.len() > SHOWN { " …" } else { "" })
 }

@@ -6,6 +6,8 @@
 
 mod charset;
 mod compression;
+mod copybook;
+mod ebcdic;
 mod framing;
 mod input;
 mod layout;
@@ -14,6 +16,8 @@ mod output;
 mod read;
 mod rejects;
 mod settings;
+mod shape;
+mod structure;
 mod write;
 
 // After `read`, whose macros it uses.
@@ -30,7 +34,8 @@ pub use read::{
 };
 pub use rejects::RejectsFile;
 pub use settings::{
-    Align, Comments, DelimitedLayout, FixedField, Layout, LineEnd, Mark, RegexLayout, StrayQuotes, Widths,
+    Align, Applies, ByteOrder, Comments, Copybook, DelimitedLayout, Fill, FixedField, Framing, Layout, LengthPrefix,
+    LineEnd, Mark, PrefixForm, RecordType, RecordTypes, RegexLayout, Sign, Stored, StrayQuotes, Widths,
 };
 pub use write::{CsvWriter, FlatFileWriter, JsonLinesWriter, JsonWriter, LineWriter};
 

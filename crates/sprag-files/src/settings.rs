@@ -1,8 +1,13 @@
 //! Settings that several readers and writers share.
 
+mod shapes;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
+pub use shapes::{
+    Applies, ByteOrder, Copybook, Fill, Framing, LengthPrefix, PrefixForm, RecordType, RecordTypes, Sign, Stored,
+};
 use sprag_core::column::{Column, Columns, Dst, Type};
 use sprag_core::settings::{Content, FromShort, Node, OneOrMany, Short};
 use sprag_core::{Error, Result};
@@ -95,12 +100,18 @@ impl<'de> Deserialize<'de> for Comments {
     }
 }
 
-/// How a line is divided into fields.
+/// How a record is divided into fields.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Layout {
     /// Fields of fixed widths, by name and in order.
     Fixed(IndexMap<String, FixedField>),
+    /// As `fixed`, but a field with a `prefix` is as long as that says.
+    Variable(IndexMap<String, FixedField>),
+    /// The fields that a COBOL copybook describes.
+    Copybook(Short<Copybook>),
+    /// Several types of record in one file, such as a header, details and a trailer.
+    Records(Box<RecordTypes>),
     /// Fields between delimiters, as in CSV but with no header and no line breaks in fields.
     Delimited(DelimitedLayout),
     /// The named groups of a regular expression. For reading only.
@@ -111,12 +122,13 @@ pub enum Layout {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FixedField {
-    /// Its width, in the unit that `widths` names.
+    /// Its width, in the unit that `widths` names. With a `prefix`, the most that it may have.
+    #[serde(default)]
     pub width: u32,
     /// Its type. By default it is text when read, and the column's own when written.
     #[serde(rename = "type")]
     pub ty: Option<Type>,
-    /// When reading, how its values are spelled, as for a column.
+    /// How its values are spelled, as for a column. When writing, only dates and times have one.
     pub format: Option<String>,
     /// The zone of its times, as for a column.
     pub zone: Option<String>,
@@ -133,6 +145,19 @@ pub struct FixedField {
     /// It is filler: no column when read, and spaces when written.
     #[serde(default)]
     pub skip: bool,
+    /// How a number is stored, if not as plain text. The scale of its `type` says how many decimals are implied.
+    pub stored: Option<Stored>,
+    /// Whether and where a `stored` number has a sign; `trailing` by default.
+    pub sign: Option<Sign>,
+    /// A zoned or packed number of spaces or zero bytes, and `prefix`ed text of no length, is NULL.
+    #[serde(default)]
+    pub blank_is_null: bool,
+    /// In a `variable` layout, the length in bytes that stands before the field.
+    pub prefix: Option<LengthPrefix>,
+    /// When writing, a constant to write in place of a column.
+    pub value: Option<String>,
+    /// When writing a header or trailer, the named value to write, such as `totals.amount`.
+    pub from: Option<String>,
 }
 
 impl FixedField {
@@ -144,18 +169,6 @@ impl FixedField {
     pub(crate) fn column(&self) -> Column {
         let (format, zone) = (self.format.clone(), self.zone.clone());
         Column { format, zone, dst: self.dst, ..self.ty.unwrap_or_default().into() }
-    }
-
-    /// The width of all these fields together.
-    pub(crate) fn total(fields: &IndexMap<String, Self>) -> Result<usize> {
-        let total = fields.values().map(|field| field.width as usize).sum();
-        if fields.values().any(|field| field.width == 0) || !(1..=1 << 24).contains(&total) {
-            return Err(Error::bad_job(
-                "a fixed layout needs fields of width 1 or more, and at most 16,777,216 in all",
-            )
-            .with_cure("mend the widths"));
-        }
-        Ok(total)
     }
 }
 
@@ -183,7 +196,7 @@ pub enum Widths {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DelimitedLayout {
-    /// When reading, every field of a line, in order.
+    /// Every field of a record, in order. When writing, all columns of the rows by default.
     pub columns: Option<Columns>,
     /// What stands between fields; a comma by default.
     pub delimiter: Option<Mark>,

@@ -34,7 +34,8 @@ fn broken(cause: &str) -> Error {
 impl Framing for JsonArray {
     #[inline(always)]
     fn frame(&self, bytes: &[u8], phase: Phase, is_end: bool) -> Result<Option<Frame>> {
-        let between = |length, lines, phase| Ok(Some(Frame { kind: Kind::Nothing, content: 0, length, lines, phase }));
+        let between =
+            |length, lines, phase| Ok(Some(Frame { kind: Kind::Nothing, start: 0, content: 0, length, lines, phase }));
         let element = match (phase, bytes) {
             (Phase::Ready | Phase::Closed, []) => return Ok(None),
             (_, []) => None,
@@ -57,9 +58,14 @@ impl Framing for JsonArray {
             _ => bytes.iter().position(|byte| b",] \t\r\n".contains(byte)).map(|end| (end, 0)),
         };
         match element {
-            Some((length, lines)) => {
-                Ok(Some(Frame { kind: Kind::Record, content: length, length, lines, phase: Phase::AfterElement }))
-            }
+            Some((length, lines)) => Ok(Some(Frame {
+                kind: Kind::Record,
+                start: 0,
+                content: length,
+                length,
+                lines,
+                phase: Phase::AfterElement,
+            })),
             None if is_end => Err(Error::fatal("the input ends before the array's closing `]`")
                 .with_cure("check that the file is complete, and that every quote and bracket from here on is closed")),
             None => Ok(None),

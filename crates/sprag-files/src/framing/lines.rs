@@ -104,6 +104,7 @@ impl Framing for Lines {
         let phase = if terminator == 0 { Phase::Unterminated } else { Phase::Ready };
         Ok(Some(Frame {
             kind,
+            start: 0,
             content,
             length: content + terminator,
             lines: inner_lines + u32::from(terminator > 0),
@@ -127,7 +128,7 @@ fn unclosed() -> Error {
 }
 
 #[cold]
-fn grown() -> Error {
+pub(super) fn grown() -> Error {
     Error::fatal("cannot resume: this line was the last and had no line end when it was read, and it has grown since")
         .with_cure("start what was appended on a line of its own")
 }

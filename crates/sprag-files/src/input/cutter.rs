@@ -32,6 +32,7 @@ pub(super) struct Position {
 pub(crate) struct Cut {
     pub records: Vec<Span>,
     pub comments: Vec<Span>,
+    trailer: Option<Span>,
     blanks: u32,
     pub length: usize,
     lines: u32,
@@ -73,6 +74,14 @@ pub(crate) struct Cutter {
 impl Cutter {
     /// Opens the input and passes over its byte-order mark, which overrules the declared encoding.
     pub fn open(input: Input<'_>, cx: &Context) -> Result<Self> {
+        if input.charset.ebcdic().is_some() {
+            return Err(Error::bad_job("this reader takes no EBCDIC").with_cure("read it as a `flat_file`"));
+        }
+        Self::open_as(input, true, cx)
+    }
+
+    /// Opens an input that may be no text, so that its first bytes say nothing of its encoding.
+    pub fn open_as(input: Input<'_>, is_text: bool, cx: &Context) -> Result<Self> {
         let name = match input.location {
             Location::Path(path) if path == "-" => Path::new("standard input"),
             Location::Path(path) => path,
@@ -120,7 +129,9 @@ impl Cutter {
             .at(Place::file(name))
             .with_cure(format!("set `compression: {found}`, or `compression: none` if it is not")));
         }
-        cutter.settle_encoding()?;
+        if is_text {
+            cutter.settle_encoding()?;
+        }
         if cutter.is_empty()? && !input.allow_empty {
             return Err(Error::fatal("the input is empty, as after a transfer that failed")
                 .at(Place::file(name))
@@ -131,12 +142,12 @@ impl Cutter {
 
     fn settle_encoding(&mut self) -> Result<()> {
         if let Some((encoding, length)) = Encoding::for_bom(self.pending()) {
-            self.charset = Charset(encoding);
+            self.charset = Charset::of(encoding);
             self.advance(length);
         }
-        if self.charset.is_utf16() {
+        if let Some(encoding) = self.charset.utf16() {
             let inner = std::mem::replace(&mut self.bytes, Box::new(Vec::new()));
-            self.bytes = Box::new(Utf16::new(inner, self.charset.0, self.pending().to_vec()));
+            self.bytes = Box::new(Utf16::new(inner, encoding, self.pending().to_vec()));
             (self.charset, self.is_as_stored, self.length) = (Charset::default(), false, None);
             (self.start, self.is_end) = (self.buffer.len(), false);
         } else if let [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] = self.pending() {
@@ -229,18 +240,25 @@ impl Cutter {
                 }
                 Err(error) => Err(error),
             };
+            let place =
+                || Place { byte: self.is_as_stored.then_some(self.taken + cut.length as u64), ..self.place(cut.lines) };
             let frame = match frame {
                 Ok(frame) => frame,
-                Err(error) if cut.records.is_empty() => return Err(error.at(self.place(cut.lines))),
+                Err(error) if cut.records.is_empty() => return Err(error.at(place())),
                 Err(error) => {
-                    cut.obstacle = Some(error.at(self.place(cut.lines)));
+                    cut.obstacle = Some(error.at(place()));
                     break;
                 }
             };
-            let span = Span { start: cut.length as u32, end: (cut.length + frame.content) as u32, line: cut.lines };
+            let span = Span {
+                start: (cut.length + frame.start) as u32,
+                end: (cut.length + frame.content) as u32,
+                line: cut.lines,
+            };
             match frame.kind {
                 Kind::Record => cut.records.push(span),
                 Kind::Comment => cut.comments.push(span),
+                Kind::Trailer => cut.trailer = Some(span),
                 Kind::Blank => cut.blanks += 1,
                 Kind::Nothing => {}
             }
@@ -276,6 +294,7 @@ impl Cutter {
             range: self.start..self.start + cut.length,
             spans: cut.records,
             comments: cut.comments,
+            trailer: cut.trailer,
             name: Arc::clone(&self.name),
             charset: self.charset,
             heading: Arc::clone(&self.heading),

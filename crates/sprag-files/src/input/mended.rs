@@ -133,6 +133,7 @@ impl Mended {
             range: 0..self.lines.len(),
             spans: self.spans.clone(),
             comments: Vec::new(),
+            trailer: None,
             name: self.file.as_path().into(),
             charset: self.charset,
             heading: Arc::new(self.heading.clone()),

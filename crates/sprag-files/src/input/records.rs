@@ -41,6 +41,7 @@ pub(crate) struct Records {
     pub(super) range: Range<usize>,
     pub(super) spans: Vec<Span>,
     pub(super) comments: Vec<Span>,
+    pub(super) trailer: Option<Span>,
     pub(super) name: Arc<Path>,
     pub charset: Charset,
     pub(super) heading: Arc<Heading>,
@@ -75,6 +76,16 @@ impl Records {
     /// The block's comment lines as if they were records, if it has any.
     pub fn comments(&self) -> Option<Self> {
         (!self.comments.is_empty()).then(|| Self { spans: self.comments.clone(), ..self.clone() })
+    }
+
+    /// The file's trailer as if it were a record, if the block holds it.
+    pub fn trailer(&self) -> Option<Self> {
+        self.trailer.map(|span| Self { spans: vec![span], ..self.clone() })
+    }
+
+    /// Some of the records.
+    pub fn only(&self, records: &[usize]) -> Self {
+        Self { spans: records.iter().map(|record| self.spans[*record]).collect(), ..self.clone() }
     }
 
     pub fn text(&self) -> Text<'_> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sprag_core::{Block, Chunk, Error, Result, Resume, Rows, Source, State, to_state};
+use sprag_core::{Block, Chunk, Error, Fold, Result, Resume, Rows, Source, State, to_state};
 
 use super::cutter::Cut;
 use super::{Cutter, Records};
@@ -52,7 +52,10 @@ impl<F: Framing, D> FileSource<F, D> {
         let layout = Arc::clone(&self.layout);
         Block::new(records.count(), records.range.len(), position, move || {
             let (rows, bad) = layout.decode(&records)?;
-            Ok(Chunk::new(rows, bad, records))
+            let notes = layout.notes(&records)?;
+            let mut chunk = Chunk::new(rows, bad, records);
+            notes.into_iter().for_each(|(name, value)| chunk.note(name, Fold::Last, value));
+            Ok(chunk)
         })
     }
 

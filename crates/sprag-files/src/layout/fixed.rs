@@ -34,7 +34,7 @@ impl Fixed {
         trim: bool,
         short_lines: bool,
     ) -> Result<Self> {
-        let total = FixedField::total(declared)?;
+        let total = declared.values().map(|field| field.width as usize).sum();
         let is_text = |field: &FixedField| field.ty.unwrap_or_default() == Type::Text;
         let fields = declared.iter().map(|(name, field)| Field {
             name: name.clone(),

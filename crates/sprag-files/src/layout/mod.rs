@@ -5,6 +5,7 @@ mod fixed;
 mod json;
 mod line;
 mod pattern;
+mod types;
 
 use std::ops::Range;
 
@@ -14,8 +15,9 @@ pub(crate) use json::{Deserialized, Json};
 pub use line::LineMapper;
 pub(crate) use line::{Mapped, WholeLine};
 pub(crate) use pattern::Pattern;
-use sprag_core::column::{Columns, Grid};
+use sprag_core::column::{Columns, Grid, Scalar};
 use sprag_core::{Error, ErrorKind, RecordBatch, Result, Rows, SchemaRef};
+pub(crate) use types::{RECORD_TYPE, TypeOfRecord, Types, repeated};
 
 use crate::input::{Records, Text};
 
@@ -31,6 +33,11 @@ pub(crate) trait Decode<T: Rows = RecordBatch>: Send + Sync + 'static {
     }
 
     fn decode(&self, records: &Records) -> Decoded<T>;
+
+    /// The named values that go with these records: the fields of a header or trailer.
+    fn notes(&self, _records: &Records) -> Result<Vec<(String, Scalar)>> {
+        Ok(Vec::new())
+    }
 }
 
 /// Typed columns, and the field of a record that each is made from.

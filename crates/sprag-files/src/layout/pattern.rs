@@ -9,7 +9,7 @@ use crate::RegexLayout;
 use crate::input::Records;
 
 pub(crate) struct Pattern {
-    regex: Regex,
+    pub regex: Regex,
     groups: Vec<usize>,
     table: Table,
     trim: bool,

@@ -1,5 +1,7 @@
 //! What a writer's path stands for: a file, numbered files, or a stream.
 
+use std::fs::File;
+use std::io::Read;
 use std::num::NonZeroU64;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +9,7 @@ use sprag_core::settings::JobPath;
 use sprag_core::{Durability, Endpoint, Error, Place, Result, StepKey};
 
 use super::parts::{self, Finished, Parts};
+use super::staging::staging_path;
 use super::{Extent, Staging, Stream, is_stream};
 use crate::Compression;
 
@@ -24,6 +27,8 @@ pub(crate) enum Written {
     Stream,
     File(Extent),
     Parts(Finished, Extent),
+    /// A second staging file, of a header and a copy of the first.
+    Headed(Extent),
 }
 
 impl Destination {
@@ -58,7 +63,7 @@ impl Destination {
         let (finished, extent) = match written {
             Some(Written::File(extent)) => (Finished::default(), extent),
             Some(Written::Parts(finished, extent)) => (finished, extent),
-            Some(Written::Stream) | None => Default::default(),
+            Some(Written::Stream | Written::Headed(_)) | None => Default::default(),
         };
         Ok(match self.records_per_file {
             _ if is_stream(&self.path) => Target::Stream(Stream::open(&self.path)?),
@@ -67,13 +72,45 @@ impl Destination {
         })
     }
 
+    /// Seals a closed file anew, with `head` before it. The first stays as it is, for a crash before the commit.
+    pub fn put_first(&self, head: &[u8], key: &StepKey, written: Written) -> Result<Written> {
+        let (target, Written::File(body)) = (self.path.as_path(), written) else {
+            return Err(Error::fatal("only a single file can be given its header last"));
+        };
+        let mut whole = Staging::open(target, &headed(key), Extent::default())?;
+        whole.append(self.compression.piece(head)?.as_deref().unwrap_or(head))?;
+        if body.length() > 0 {
+            let failed = |error| Error::io("read the output back", target, &error);
+            let mut file = File::open(staging_path(target, key)).map_err(failed)?;
+            let (mut buffer, mut left) = (vec![0; 1 << 20], body.length());
+            while left > 0 {
+                let piece = &mut buffer[..left.min(1 << 20) as usize];
+                file.read_exact(piece).map_err(failed)?;
+                whole.append(piece)?;
+                left -= piece.len() as u64;
+            }
+        }
+        let extent = whole.sync()?;
+        sprag_core::crash::point("header-put-first");
+        Ok(Written::Headed(extent))
+    }
+
     pub fn publish(&self, key: &StepKey, sealed: Written) -> Result<()> {
         match sealed {
             Written::Stream => Ok(()),
             Written::File(extent) => Staging::publish(self.path.as_path(), key, extent),
+            Written::Headed(extent) => {
+                Staging::publish(self.path.as_path(), &headed(key), extent)?;
+                let _ = std::fs::remove_file(staging_path(self.path.as_path(), key));
+                Ok(())
+            }
             Written::Parts(finished, _) => parts::publish(self.path.as_path(), key, finished),
         }
     }
+}
+
+fn headed(key: &StepKey) -> StepKey {
+    StepKey { step: format!("{}\0with its header", key.step), ..key.clone() }
 }
 
 /// An open destination.

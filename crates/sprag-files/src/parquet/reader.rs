@@ -42,7 +42,7 @@ impl ParquetReader {
         Input { location: Location::Path(self.path.as_path()), charset, compression, max_record_bytes, allow_empty }
     }
 
-    fn declared(&self) -> Result<Option<SchemaRef>> {
+    fn declared(&self, _: &Context) -> Result<Option<SchemaRef>> {
         self.columns.as_ref().map(Columns::schema).transpose()
     }
 

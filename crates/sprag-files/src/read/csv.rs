@@ -52,7 +52,7 @@ impl CsvReader {
 rows_reader!(CsvReader);
 
 impl CsvReader {
-    fn declared(&self) -> Result<Option<SchemaRef>> {
+    fn declared(&self, _: &Context) -> Result<Option<SchemaRef>> {
         self.dialect()?;
         self.columns.as_ref().map(Columns::schema).transpose()
     }

@@ -21,7 +21,7 @@ file_reader! {
 rows_reader!(JsonLinesReader);
 
 impl JsonLinesReader {
-    fn declared(&self) -> Result<Option<SchemaRef>> {
+    fn declared(&self, _: &Context) -> Result<Option<SchemaRef>> {
         Ok(Some(Json::new(self.columns.as_ref())?.shape()))
     }
 
@@ -43,7 +43,7 @@ file_reader! {
 rows_reader!(JsonReader);
 
 impl JsonReader {
-    fn declared(&self) -> Result<Option<SchemaRef>> {
+    fn declared(&self, _: &Context) -> Result<Option<SchemaRef>> {
         Ok(Some(Json::new(self.columns.as_ref())?.shape()))
     }
 

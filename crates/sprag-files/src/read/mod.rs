@@ -82,9 +82,9 @@ macro_rules! rows_reader {
                 self.path.as_job_path().endpoint()
             }
 
-            fn check(&self, _: &sprag_core::Context) -> Result<Option<sprag_core::SchemaRef>> {
+            fn check(&self, cx: &sprag_core::Context) -> Result<Option<sprag_core::SchemaRef>> {
                 self.input(true).record_limit()?;
-                self.declared()?.map(|schema| self.tags().schema(schema)).transpose()
+                self.declared(cx)?.map(|schema| self.tags().schema(schema)).transpose()
             }
 
             fn open(&self, cx: &Context, resume: Resume<'_>) -> Result<Box<dyn Source>> {
@@ -103,6 +103,7 @@ mod csv;
 mod flat_file;
 mod header;
 mod json;
+mod shaped;
 
 pub use array::{ArrayItems, ArrayReader, Resource};
 pub use csv::CsvReader;

@@ -93,14 +93,14 @@ impl Cells {
     }
 }
 
-fn pattern(name: &str, ty: Type, format: &str) -> Result<Vec<Item<'static>>> {
+pub(super) fn pattern(name: &str, ty: Type, format: &str) -> Result<Vec<Item<'static>>> {
     let sample = match ty {
         Type::Date => Value::Date(0),
         Type::Time => Value::Time(0),
         Type::Timestamp => Value::Timestamp(0),
         Type::TimestampTz => Value::TimestampTz(0),
         _ => {
-            return Err(Error::bad_job(format!("`formats` is for dates and times, but `{name}` is {ty}"))
+            return Err(Error::bad_job(format!("a written format is for dates and times, but `{name}` is {ty}"))
                 .with_cure("declare its type on the reader, or spell it in a transform"));
         }
     };
@@ -112,7 +112,7 @@ fn pattern(name: &str, ty: Type, format: &str) -> Result<Vec<Item<'static>>> {
 }
 
 /// `None` if the value lacks a part that the pattern has, or is beyond the calendar.
-fn spelled(value: Value<'_>, items: &[Item<'static>]) -> Option<String> {
+pub(super) fn spelled(value: Value<'_>, items: &[Item<'static>]) -> Option<String> {
     let (items, mut text) = (items.iter(), String::new());
     let formatted = match value {
         Value::Date(days) => NaiveDate::from_epoch_days(days)?.format_with_items(items),

@@ -9,9 +9,8 @@ use sprag_core::{Error, ErrorKind, Prepared, RecordBatch, Refusal, Result, Schem
 
 use super::cells::{Cells, escape_formulas};
 use super::sink::Envelope;
-use super::{Storage, needs_columns, without_line_break};
+use super::{Storage, needs_columns};
 use crate::layout::Dialect;
-use crate::output::Destination;
 use crate::{Charset, LineEnd, Mark, StrayQuotes};
 
 /// Writes CSV. NULL is an empty field, and empty text is `""`.
@@ -86,7 +85,7 @@ impl CsvWriter {
             };
             storage.line(&mut head, names).map_err(|error| error.about("the header").with_kind(ErrorKind::BadJob))?;
         }
-        let (cells, print) = (Cells::new(&self.formats, self.escape_formulas, schema)?, quoter.rows(storage, false));
+        let (cells, print) = (Cells::new(&self.formats, self.escape_formulas, schema)?, quoter.rows(storage));
         let print = move |batch: &RecordBatch, refused: &mut _| print(&cells.spell(batch, refused)?, refused);
         Ok(Envelope { head, ..Envelope::default() }.around(&self.destination(), print))
     }
@@ -95,7 +94,7 @@ impl CsvWriter {
 /// Prints fields with delimiters, and with quotes where a reader needs them.
 #[derive(Clone, Copy)]
 pub(super) struct Quoter {
-    delimiter: u8,
+    pub delimiter: u8,
     quote: u8,
 }
 
@@ -108,12 +107,7 @@ impl Quoter {
         Ok(Self { delimiter, quote })
     }
 
-    /// An output of rows. With `one_line`, a line break in a value makes a bad record.
-    pub fn output(self, to: &Destination, envelope: Envelope, storage: Storage, one_line: bool) -> Prepared {
-        envelope.around(to, self.rows(storage, one_line))
-    }
-
-    fn rows(self, storage: Storage, one_line: bool) -> impl Fn(&RecordBatch, &mut Vec<Refusal>) -> Result<Vec<u8>> {
+    fn rows(self, storage: Storage) -> impl Fn(&RecordBatch, &mut Vec<Refusal>) -> Result<Vec<u8>> {
         move |batch, refused| {
             let rows = batch.num_rows();
             let columns = ColumnView::all(batch)?.into_iter().enumerate().map(|(index, view)| {
@@ -126,9 +120,6 @@ impl Quoter {
             };
             storage.line_end.write(&mut end);
             let out = Printed::weave(rows, &columns, &end);
-            if one_line && memchr::memchr2_iter(b'\n', b'\r', &out).count() > rows * end.len() {
-                refuse(&without_line_break);
-            }
             if storage.charset.is_utf8() {
                 return Ok(out);
             }
@@ -140,7 +131,7 @@ impl Quoter {
         }
     }
 
-    fn print<'a>(self, view: ColumnView<'a>, rows: usize, refused: &mut Vec<Refusal>) -> Printed<'a> {
+    pub fn print<'a>(self, view: ColumnView<'a>, rows: usize, refused: &mut Vec<Refusal>) -> Printed<'a> {
         let mut note = |row, printed: Result<()>| {
             if let Err(error) = printed {
                 refused.push(Refusal { row, error });

@@ -1,131 +1,190 @@
-//! Printing fields of fixed widths.
+//! Printing one field of a structure.
 
-use indexmap::IndexMap;
-use sprag_core::column::{Column, ColumnView, Type, convert};
-use sprag_core::{Error, RecordBatch, Refusal, Result, SchemaRef, did_you_mean};
+use chrono::format::Item;
+use sprag_core::column::{Column, Type, Value};
+use sprag_core::{Error, Result};
 
-use super::{Storage, print_rows, without_line_break};
-use crate::{Align, Charset, FixedField, Widths};
+use super::cells::{pattern, spelled};
+use crate::structure::{Field, Number, Slot, Stretch, units_of};
+use crate::{Align, Charset, Sign, Stored};
 
-struct Field {
-    name: String,
-    declared: FixedField,
-    /// The column's index, its type, and the type to write it as; `None` for filler.
-    column: Option<(usize, Type, Column)>,
-    align: Align,
+/// How values are spelled as text: in their own form, or by a pattern.
+pub(super) struct Spelling {
+    /// What values are converted to first.
+    pub column: Column,
+    pattern: Option<Vec<Item<'static>>>,
 }
 
-pub(super) struct FixedPrinter {
-    fields: Vec<Field>,
-    storage: Storage,
-    /// The encoding whose bytes the widths count, if they do not count characters.
-    bytes_of: Option<Charset>,
-}
-
-impl FixedPrinter {
-    pub fn new(
-        declared: &IndexMap<String, FixedField>,
-        widths: Option<Widths>,
-        storage: Storage,
-        schema: &SchemaRef,
-    ) -> Result<Self> {
-        FixedField::total(declared)?;
-        let fields = declared.iter().map(|(name, field)| Field::new(name, field, schema)).collect::<Result<_>>()?;
-        Ok(Self { fields, storage, bytes_of: (widths == Some(Widths::Bytes)).then_some(storage.charset) })
-    }
-
-    pub fn print(&self, batch: &RecordBatch, refused: &mut Vec<Refusal>) -> Result<Vec<u8>> {
-        let mut arrays = Vec::new();
-        for Field { name, column, .. } in &self.fields {
-            let converted = column.as_ref().map(|(index, from, to)| {
-                Ok::<_, Error>((to.ty, convert(name, batch.column(*index), *from, to, refused)?))
-            });
-            arrays.push(converted.transpose()?);
+impl Spelling {
+    pub fn new(name: &str, declared: &Column) -> Result<Self> {
+        let pattern = declared.format.as_ref().map(|format| pattern(name, declared.ty, format)).transpose()?;
+        if pattern.is_some()
+            && declared.ty == Type::TimestampTz
+            && declared.zone.as_ref().is_some_and(|zone| zone != "UTC")
+        {
+            return Err(Error::bad_job(format!("`{name}` is an instant, which is written in UTC"))
+                .with_cure("give it `type: timestamp` to write the local time of its `zone`"));
         }
-        let views =
-            arrays.iter().map(|array| array.as_ref().map(|(ty, array)| ColumnView::new(*ty, array)).transpose());
-        let (views, mut value) = (views.collect::<Result<Vec<_>>>()?, Vec::new());
-        Ok(print_rows(batch.num_rows(), refused, |row, out| {
-            self.storage.line(out, |out| {
-                let start = out.len();
-                for (field, view) in self.fields.iter().zip(&views) {
-                    value.clear();
-                    view.iter().for_each(|view| view.value(row).write_text(&mut value));
-                    self.place(field, &value, out)?;
-                }
-                without_line_break(&out[start..])
-            })
-        }))
+        Ok(Self { column: Column { format: None, ..declared.clone() }, pattern })
     }
 
-    fn measure(&self, text: &[u8]) -> Result<usize> {
-        Ok(match self.bytes_of {
-            _ if text.is_ascii() => text.len(),
-            Some(charset) => charset.encode(&String::from_utf8_lossy(text))?.len(),
-            None => text.iter().filter(|byte| is_character_start(**byte)).count(),
+    pub fn has_pattern(&self) -> bool {
+        self.pattern.is_some()
+    }
+
+    #[inline]
+    pub fn write(&self, value: Value<'_>, out: &mut Vec<u8>) -> Result<()> {
+        match &self.pattern {
+            Some(items) if value != Value::Null => out.extend_from_slice(
+                (spelled(value, items).ok_or_else(|| {
+                    Error::bad_record(format!("{value} is too far off for a pattern")).with_cure("remove its `format`")
+                })?)
+                .as_bytes(),
+            ),
+            _ => value.write_text(out),
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct FieldPrinter {
+    slot: Slot,
+    field: Field,
+    pub spelling: Spelling,
+    align: Align,
+    charset: Charset,
+    counts_characters: bool,
+}
+
+impl FieldPrinter {
+    /// A printer of values of type `from`.
+    pub fn new(slot: &Slot, field: &Field, from: Type, charset: Charset, counts_characters: bool) -> Result<Self> {
+        let name = &slot.name;
+        let wrong = |cause: &str, cure: &str| Error::bad_job(format!("the field `{name}` {cause}")).with_cure(cure);
+        let ty = match field.number {
+            Some(number) if field.column.ty.is_number() && number.scale > 0 => Type::Decimal(38, number.scale),
+            _ if field.is_typed => field.column.ty,
+            _ => from,
+        };
+        let is_number = ty.is_number() || field.number.is_some();
+        if field.truncate && (ty != Type::Text || from.is_number() || is_number) {
+            return Err(wrong("is no text, so it cannot be cut", "remove `truncate`"));
+        } else if field.zeros && !is_number {
+            return Err(wrong(
+                "is no number, so it cannot be filled with zeros",
+                "give it a `type`, or remove `zeros`",
+            ));
+        }
+        Ok(Self {
+            spelling: Spelling::new(name, &Column { ty, ..field.column.clone() })?,
+            align: field.align.unwrap_or(if is_number { Align::Right } else { Align::Left }),
+            slot: slot.clone(),
+            field: field.clone(),
+            charset,
+            counts_characters,
         })
     }
 
-    fn place(&self, field: &Field, mut value: &[u8], out: &mut Vec<u8>) -> Result<()> {
-        let width = field.declared.width as usize;
-        let mut length = self.measure(value)?;
-        if length > width && !field.declared.truncate {
-            return Err(Error::bad_record(format!(
-                "the field `{}` is {width} wide, but its value needs {length}",
-                field.name
-            ))
-            .with_cure("widen it; text, and only text, may be cut with `truncate: true`"));
+    /// Appends the field, and fills in its prefix, which `out` has room for at its end. `room` is for its text.
+    #[inline]
+    pub fn print(&self, value: Value<'_>, room: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<()> {
+        let start = out.len();
+        room.clear();
+        match (self.field.number, value) {
+            (Some(number), _) => return self.number(number, value, room, out),
+            (None, Value::Bytes(bytes)) if self.field.is_typed && self.spelling.column.ty == Type::Bytes => {
+                if bytes.len() > self.slot.size || (bytes.len() < self.slot.size && self.slot.stretch.is_none()) {
+                    return Err(self.misfit(bytes.len()));
+                }
+                out.extend_from_slice(bytes);
+            }
+            (None, Value::Text(text)) => self.text(text.as_bytes(), out)?,
+            (None, _) => {
+                self.spelling.write(value, room)?;
+                self.text(room, out)?;
+            }
+        }
+        if let Some(Stretch::Prefix(prefix)) = self.slot.stretch {
+            prefix.write(out.len() - start, &mut out[start - usize::from(prefix.width)..start], self.charset);
+        }
+        Ok(())
+    }
+
+    fn number(&self, number: Number, value: Value<'_>, room: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<()> {
+        let (name, is_implied) = (&self.slot.name, number.stored == Stored::Implied);
+        let units = match value {
+            Value::Int(whole) => whole.into(),
+            Value::Decimal(units, scale) if scale == number.scale => units,
+            Value::Null if is_implied || (self.field.blank_is_null && !number.is_binary()) => {
+                return self.text(&[], out);
+            }
+            Value::Null => {
+                return Err(Error::bad_record(format!("the field `{name}`, a {}, cannot hold NULL", number.name()))
+                    .with_cure("use coalesce, or set `blank_is_null: true` to write spaces"));
+            }
+            _ => {
+                self.spelling.write(value, room)?;
+                units_of(&String::from_utf8_lossy(room), number.scale)
+                    .map_err(|it| it.about(format_args!("`{name}`")))?
+            }
+        };
+        let too_large = || {
+            Error::bad_record(format!("the field `{name}`, a {}, cannot hold {value}", number.name()))
+                .with_cure("widen it, or give it a sign")
+        };
+        if is_implied {
+            room.clear();
+            Value::Decimal(units, 0).write_text(room);
+            return if units < 0 && number.sign == Sign::None { Err(too_large()) } else { self.text(room, out) };
+        }
+        let start = out.len();
+        out.resize(start + self.slot.size, 0);
+        number.write(units, &mut out[start..], self.charset).ok_or_else(too_large)
+    }
+
+    fn measure(&self, text: &[u8]) -> Result<usize> {
+        Ok(match self.counts_characters {
+            _ if text.is_ascii() => text.len(),
+            false => self.charset.encode(&String::from_utf8_lossy(text))?.len(),
+            true => text.iter().filter(|byte| is_character_start(**byte)).count(),
+        })
+    }
+
+    #[cold]
+    fn misfit(&self, length: usize) -> Error {
+        let Slot { name, size, .. } = &self.slot;
+        Error::bad_record(format!("the field `{name}` is {size} wide, but its value needs {length}"))
+            .with_cure("widen it; text, and only text, may be cut with `truncate: true`")
+    }
+
+    fn text(&self, mut value: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        let (start, width, mut length) = (out.len(), self.slot.size, self.measure(value)?);
+        if length > width && !self.field.truncate {
+            return Err(self.misfit(length));
         }
         while length > width {
             let last = value.iter().rposition(|byte| is_character_start(*byte)).unwrap_or(0);
             length = length.saturating_sub(self.measure(&value[last..])?);
             value = &value[..last];
         }
-        let pad = |byte, out: &mut Vec<u8>| out.resize(out.len() + width - length, byte);
+        let padding = if self.slot.stretch.is_some() { 0 } else { width - length };
+        let pad = |byte, out: &mut Vec<u8>| out.resize(out.len() + padding, byte);
         let (sign, digits) = value.split_at(usize::from(value.starts_with(b"-")));
-        if field.declared.zeros && digits.first().is_some_and(u8::is_ascii_digit) {
+        if self.field.zeros && digits.first().is_some_and(u8::is_ascii_digit) {
             out.extend_from_slice(sign);
             pad(b'0', out);
             out.extend_from_slice(digits);
-        } else if field.align == Align::Right {
+        } else if self.align == Align::Right {
             pad(b' ', out);
             out.extend_from_slice(value);
         } else {
             out.extend_from_slice(value);
             pad(b' ', out);
         }
-        Ok(())
+        self.charset.encode_tail(out, start)
     }
 }
 
 fn is_character_start(byte: u8) -> bool {
     byte & 0xc0 != 0x80
-}
-
-impl Field {
-    fn new(name: &str, declared: &FixedField, schema: &SchemaRef) -> Result<Self> {
-        let mut field = Self { name: name.to_owned(), declared: declared.clone(), column: None, align: Align::Left };
-        if declared.skip {
-            return Ok(field);
-        }
-        let wrong = |cause: &str, cure: &str| Error::bad_job(format!("the field `{name}` {cause}")).with_cure(cure);
-        let (index, column) = (schema.column_with_name(name)).ok_or_else(|| {
-            wrong("has no column", &did_you_mean(name, schema.fields().iter().map(|field| field.name())))
-        })?;
-        let from = Type::of(column)?;
-        let ty = declared.ty.unwrap_or(from);
-        if declared.format.is_some() {
-            return Err(wrong("has a `format`, which is for reading", "spell the value as text in a transform"));
-        } else if declared.truncate && (ty != Type::Text || from.is_number()) {
-            return Err(wrong("is no text, so it cannot be cut", "remove `truncate`"));
-        } else if declared.zeros && !ty.is_number() {
-            return Err(wrong(
-                "is no number, so it cannot be filled with zeros",
-                "give it a `type`, or remove `zeros`",
-            ));
-        }
-        field.align = declared.align.unwrap_or(if ty.is_number() { Align::Right } else { Align::Left });
-        field.column = Some((index, from, Column { ty, ..declared.column() }));
-        Ok(field)
-    }
 }

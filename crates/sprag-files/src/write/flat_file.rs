@@ -2,20 +2,24 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::Arc;
 
+use arrow::datatypes::Schema;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sprag_core::column::ColumnView;
+use sprag_core::column::Type;
 use sprag_core::settings::JobPath;
-use sprag_core::{Context, Error, Prepared, RecordBatch, Result, SchemaRef, Writer};
+use sprag_core::{Context, Error, Prepared, Result, SchemaRef, Writer};
 
-use super::csv::Quoter;
-use super::fixed::FixedPrinter;
-use super::sink::Envelope;
-use super::{Storage, needs_columns, print_rows, without_line_break};
-use crate::{Charset, Layout, LineEnd, Widths};
+use super::record::{Framer, RecordPrinter};
+use super::sink::{Envelope, Made};
+use super::{Storage, line_break, print_rows};
+use crate::layout::RECORD_TYPE;
+use crate::output::{Destination, is_stream};
+use crate::shape::{Declared, Part};
+use crate::{Charset, Framing, Layout, LineEnd, Widths};
 
-/// Writes one line for each row.
+/// Writes one record for each row.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FlatFileWriter {
@@ -25,8 +29,10 @@ pub struct FlatFileWriter {
     pub compression: Option<crate::Compression>,
     /// Starts a new file after this many records: `out.csv` becomes `out.part-00001.csv` and so on.
     pub records_per_file: Option<std::num::NonZeroU64>,
-    /// How the columns make a line: `fixed` or `delimited`. By default there is one column, which is the line.
+    /// How the columns make a record. By default there is one column, which is the record.
     pub layout: Option<Layout>,
+    /// Where records end, as for reading.
+    pub framing: Option<Framing>,
     /// What the widths of a fixed layout count; characters by default.
     pub widths: Option<Widths>,
     /// What ends a line.
@@ -37,8 +43,6 @@ pub struct FlatFileWriter {
     pub encoding: Charset,
 }
 
-file_writer!(FlatFileWriter);
-
 impl FlatFileWriter {
     /// A writer to this file, with the default settings.
     pub fn new(path: impl Into<JobPath>) -> Self {
@@ -47,58 +51,78 @@ impl FlatFileWriter {
             compression: None,
             records_per_file: None,
             layout: None,
+            framing: None,
             widths: None,
             line_end: LineEnd::default(),
             encoding: Charset::default(),
         }
     }
 
-    fn prepare_for(&self, schema: &SchemaRef) -> Result<Prepared> {
-        let (storage, envelope) = (Storage::new(self.encoding, self.line_end)?, Envelope::default());
-        match &self.layout {
-            None if schema.fields().len() == 1 => {
-                Ok(envelope.around(&self.destination(), move |batch: &RecordBatch, refused| {
-                    let view = ColumnView::all(batch)?[0];
-                    Ok(print_rows(batch.num_rows(), refused, |row, out| {
-                        if view.is_null(row) {
-                            return Err(Error::bad_record("NULL cannot be written as a line")
-                                .with_cure("filter it out, or use coalesce"));
-                        }
-                        whole_line(storage, out, |out| view.value(row).write_text(out))
-                    }))
-                }))
-            }
-            None => Err(Error::bad_job(format!("a line is one column, but the rows have {}", schema.fields().len()))
-                .with_cure("give the writer a `layout`, or `select` one column")),
-            Some(Layout::Fixed(fields)) => {
-                needs_columns(schema)?;
-                let printer = FixedPrinter::new(fields, self.widths, storage, schema)?;
-                Ok(envelope.around(&self.destination(), move |batch, refused| printer.print(batch, refused)))
-            }
-            Some(Layout::Delimited(given)) if given.columns.is_none() => {
-                needs_columns(schema)?;
-                Ok(Quoter::new(given.delimiter, given.quote, schema)?.output(
-                    &self.destination(),
-                    envelope,
-                    storage,
-                    true,
-                ))
-            }
-            Some(Layout::Delimited(_)) => Err(Error::bad_job("a delimited layout writes the rows' own columns")
-                .with_cure("remove `columns`, and `select` them in a transform")),
-            Some(Layout::Regex(_)) => {
-                Err(Error::bad_job("a `regex` layout is for reading").with_cure("use `fixed` or `delimited`"))
-            }
+    fn destination(&self) -> Destination {
+        Destination::new(&self.path, self.compression, self.records_per_file)
+    }
+
+    fn envelope(
+        &self,
+        header: Option<RecordPrinter>,
+        trailer: Option<RecordPrinter>,
+        framer: Framer,
+        cx: &Context,
+    ) -> Result<Envelope> {
+        let mut envelope = Envelope::default();
+        if self.records_per_file.is_some() && header.iter().chain(&trailer).any(RecordPrinter::is_late) {
+            return Err(Error::bad_job("values `from` the step speak of all its records, and not of one file's")
+                .with_cure("remove `records_per_file`"));
         }
+        let made = |printer: RecordPrinter| Arc::new(move |cx: &Context| framer.single(&printer, cx)) as Made;
+        match header {
+            Some(header) if !header.is_late() => envelope.head = framer.single(&header, cx)?,
+            Some(_) if is_stream(&self.path) => {
+                return Err(Error::bad_job(
+                    "a header with values `from` the step is written last, which a stream cannot take",
+                )
+                .with_cure("write to a file, or move them to the trailer"));
+            }
+            header => envelope.late_head = header.map(made),
+        }
+        if let Some(trailer) = trailer.as_ref().filter(|trailer| !trailer.is_late()) {
+            framer.single(trailer, cx)?;
+        }
+        Ok(Envelope { late_tail: trailer.map(made), ..envelope })
     }
 }
 
-fn whole_line(storage: Storage, out: &mut Vec<u8>, print: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
-    storage.line(out, |out| {
-        let start = out.len();
-        print(out);
-        without_line_break(&out[start..])
-    })
+impl Writer for FlatFileWriter {
+    file_writer!(@paths);
+
+    fn prepare(&self, cx: &Context, schema: &SchemaRef) -> Result<Prepared> {
+        let (storage, charset) = (Storage::new(self.encoding, self.line_end)?, self.encoding);
+        let shape =
+            Declared { layout: self.layout.as_ref(), framing: self.framing, charset, widths: self.widths, trim: false };
+        let shape = shape.shape()?;
+        let printer = |part: &Part<'_>, schema: &SchemaRef| {
+            RecordPrinter::new(part, charset, schema, cx).map_err(|error| match part.declared {
+                Some(_) => error.about(format_args!("the record type `{}`", part.name)),
+                None => error,
+            })
+        };
+        let details: Vec<_> = shape.details.iter().map(|part| printer(part, schema)).collect::<Result<_>>()?;
+        if details.iter().any(RecordPrinter::is_late) {
+            return Err(Error::bad_job("`from` is for a header or a trailer").with_cure("use a column, or `value`"));
+        }
+        let chooser = schema.column_with_name(RECORD_TYPE).map(|(_, field)| Type::of(field)).transpose()?;
+        if chooser.map_or(details.len() > 1, |ty| ty != Type::Text && shape.details[0].declared.is_some()) {
+            return Err(Error::bad_job(format!(
+                "the rows need a text column `{RECORD_TYPE}` to choose among the `details`"
+            ))
+            .with_cure("`set` it in a transform"));
+        }
+        let single =
+            |part: &Option<Part<'_>>| part.as_ref().map(|part| printer(part, &Arc::new(Schema::empty()))).transpose();
+        let (framer, cx) = (Framer { framing: shape.framing, storage }, cx.clone());
+        let envelope = self.envelope(single(&shape.header)?, single(&shape.trailer)?, framer, &cx)?;
+        Ok(envelope.around(&self.destination(), move |batch, refused| framer.rows(&details, batch, &cx, refused)))
+    }
 }
 
 /// Writes each of the user's own items as a line, through its [`Display`]. One with a line break is a bad record.
@@ -118,8 +142,8 @@ impl LineWriter {
         Self { path: path.into(), line_end: LineEnd::default(), encoding: Charset::default() }
     }
 
-    fn destination(&self) -> crate::output::Destination {
-        crate::output::Destination::new(&self.path, None, None)
+    fn destination(&self) -> Destination {
+        Destination::new(&self.path, None, None)
     }
 }
 
@@ -130,9 +154,11 @@ impl<T: Display + Send + 'static> Writer<Vec<T>> for LineWriter {
         let storage = Storage::new(self.encoding, self.line_end)?;
         Ok(Envelope::default().around(&self.destination(), move |items: &Vec<T>, refused| {
             Ok(print_rows(items.len(), refused, |row, out| {
-                let mut written = Ok(());
-                whole_line(storage, out, |out| written = write!(out, "{}", items[row]))?;
-                written.map_err(Error::bad_record)
+                storage.line(out, |out| {
+                    let start = out.len();
+                    write!(out, "{}", items[row]).map_err(Error::bad_record)?;
+                    memchr::memchr2(b'\n', b'\r', &out[start..]).map_or(Ok(()), |_| Err(line_break()))
+                })
             }))
         }))
     }

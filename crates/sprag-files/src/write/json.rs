@@ -55,7 +55,12 @@ impl JsonWriter {
     }
 
     fn prepare_for(&self, _: &SchemaRef) -> Result<Prepared> {
-        Ok(objects(&self.destination(), Envelope { head: b"[".to_vec(), separator: 1, tail: b"\n]\n" }, b",\n", b""))
+        Ok(objects(
+            &self.destination(),
+            Envelope { head: b"[".to_vec(), separator: 1, tail: b"\n]\n", ..Envelope::default() },
+            b",\n",
+            b"",
+        ))
     }
 }
 

@@ -37,7 +37,9 @@ mod csv;
 mod fixed;
 mod flat_file;
 mod json;
+mod record;
 mod sink;
+mod structure;
 
 pub use csv::CsvWriter;
 pub use flat_file::{FlatFileWriter, LineWriter};
@@ -87,12 +89,8 @@ impl Storage {
     fn line(self, out: &mut Vec<u8>, print: impl FnOnce(&mut Vec<u8>) -> Result<()>) -> Result<()> {
         let start = out.len();
         print(out)?;
-        if !self.charset.is_utf8() && !out[start..].is_ascii() {
-            let text = out.split_off(start);
-            out.extend_from_slice(&self.charset.encode(&String::from_utf8_lossy(&text))?);
-        }
         self.line_end.write(out);
-        Ok(())
+        self.charset.encode_tail(out, start)
     }
 }
 
@@ -104,10 +102,7 @@ pub(crate) fn needs_columns(schema: &SchemaRef) -> Result<()> {
     Ok(())
 }
 
-fn without_line_break(text: &[u8]) -> Result<()> {
-    match memchr::memchr2(b'\n', b'\r', text) {
-        Some(_) => Err(Error::bad_record("a value holds a line break, which would split its record")
-            .with_cure("replace it in a transform, or write `csv`")),
-        None => Ok(()),
-    }
+fn line_break() -> Error {
+    Error::bad_record("a value holds a line break, which would split its record")
+        .with_cure("replace it in a transform, write `csv`, or choose another `framing`")
 }

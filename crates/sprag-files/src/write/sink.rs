@@ -18,7 +18,13 @@ pub(super) struct Envelope {
     /// Every row starts with a separator of this many bytes, which the very first goes without.
     pub separator: usize,
     pub tail: &'static [u8],
+    /// A header that is made at the seal, and then put before all that was written.
+    pub late_head: Option<Made>,
+    pub late_tail: Option<Made>,
 }
+
+/// Bytes that are made of a step's values.
+pub(super) type Made = Arc<dyn Fn(&Context) -> Result<Vec<u8>> + Send + Sync>;
 
 impl Envelope {
     /// An output of what `print` makes of each batch.
@@ -93,11 +99,11 @@ impl<T: Divisible> Output<T> for FileOutput<T> {
     fn open(&self, cx: &Context, opening: Opening<'_>) -> Result<Box<dyn Sink<T, Encoded>>> {
         let saved: Saved = opening.saved.map_or(Ok(Saved::default()), from_state)?;
         let output = Self { to: self.to.clone(), envelope: self.envelope.clone(), print: Arc::clone(&self.print) };
-        Ok(Box::new(FileSink { target: self.to.open(&cx.key, saved.written)?, output, saved }))
+        Ok(Box::new(FileSink { target: self.to.open(&cx.key, saved.written)?, output, saved, cx: cx.clone() }))
     }
 
     fn preview(&self, rows: Encoded) -> Option<Vec<u8>> {
-        let Envelope { head, separator, tail } = &self.envelope;
+        let Envelope { head, separator, tail, .. } = &self.envelope;
         Some([head, rows.plain.get(*separator..).unwrap_or_default(), tail].concat())
     }
 }
@@ -106,6 +112,7 @@ struct FileSink<T> {
     output: FileOutput<T>,
     target: Target,
     saved: Saved,
+    cx: Context,
 }
 
 impl<T> FileSink<T> {
@@ -131,6 +138,9 @@ impl<T> FileSink<T> {
         }
         if !self.output.envelope.tail.is_empty() {
             self.append_plain(self.output.envelope.tail)?;
+        }
+        if let Some(tail) = self.output.envelope.late_tail.as_ref().map(|make| make(&self.cx)) {
+            self.append_plain(&tail?)?;
         }
         self.saved.started = false;
         self.target.end_file()
@@ -167,7 +177,12 @@ impl<T: Divisible> Sink<T, Encoded> for FileSink<T> {
 
     fn seal(&mut self) -> Result<State> {
         self.end_file()?;
-        self.target = Target::Sealed(self.target.sync()?);
+        let mut written = self.target.sync()?;
+        self.target = Target::Sealed(written);
+        if let Some(make) = &self.output.envelope.late_head {
+            written = self.output.to.put_first(&make(&self.cx)?, &self.cx.key, written)?;
+            self.target = Target::Sealed(written);
+        }
         self.flush()
     }
 }
