@@ -65,9 +65,20 @@ pub(crate) trait Connection: Send {
     /// Runs a statement for each row, in order, and gives each count.
     fn execute_each(&mut self, sql: &Template, rows: &RecordBatch) -> Result<Vec<u64>, Refusal>;
 
-    /// Writes rows to a table in the fastest way. A refusal's row counts through all batches.
+    /// Writes rows to a table in the fastest way. A refusal's row means something only for one batch.
     fn load(&mut self, load: &Load, batches: &[RecordBatch]) -> Result<(), Refusal> {
         batches.iter().try_for_each(|rows| load.each.write(self, rows))
+    }
+
+    /// Like `load`, where a refusal is to be expected and naming its row is worth some speed.
+    fn load_carefully(&mut self, load: &Load, rows: RecordBatch) -> Result<(), Refusal> {
+        self.load(load, &[rows])
+    }
+
+    /// Writes a batch whose only bad rows are duplicates, in few round trips, and returns those.
+    /// After `None` or a bad-record error, the caller rolls back and searches.
+    fn load_all_but_duplicates(&mut self, _load: &Load, _rows: &RecordBatch) -> Result<Option<Vec<Refusal>>> {
+        Ok(None)
     }
 
     /// Streams a query's rows.

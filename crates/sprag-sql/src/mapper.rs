@@ -200,9 +200,10 @@ impl<'a> Mapper<'a> {
             } else if let Some(after) = rest.strip_prefix(open) {
                 let (inside, _) =
                     after.split_once(close).ok_or_else(|| self.error(node, format!("a `{open}` is never closed")))?;
-                let name = inside.split([',', ':']).next().unwrap_or("").trim();
+                let (name, options) = inside.split_once([',', ':']).unwrap_or((inside, ""));
+                let name = name.trim();
                 let changes_values =
-                    ["handler", "Handler", "nullValue", "OUT"].iter().any(|word| inside[name.len()..].contains(word));
+                    ["handler", "Handler", "nullValue", "OUT"].iter().any(|word| options.contains(word));
                 if changes_values || inside.matches(':').count() > 1 || name.contains(['[', '"']) {
                     return Err(self.unsupported(node, format_args!("the parameter `{open}{inside}{close}`")));
                 }

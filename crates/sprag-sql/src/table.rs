@@ -50,6 +50,8 @@ pub(crate) struct Table {
     pub order_matters: bool,
     /// Only INSERT can fill it: it is a view, or has rules or row security.
     pub needs_insert: bool,
+    /// It has deferred constraints, and adding rows to it cannot mend a breach of one.
+    pub defers_in_vain: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -57,6 +59,9 @@ pub(crate) struct TableColumn {
     pub name: String,
     /// The type in the database's words.
     pub declared: String,
+    /// PostgreSQL's COLLATE clause for it, if its values can be equal and yet differ.
+    #[cfg(feature = "postgres")]
+    pub collate: String,
     /// `None` if it takes any value as it comes.
     pub ty: Option<Type>,
     /// What the database would round, cut or refuse.

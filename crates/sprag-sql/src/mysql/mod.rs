@@ -31,6 +31,8 @@ struct MySql {
     /// `None` only while it is dropped.
     connection: Option<Conn>,
     runtime: Runtime,
+    /// It holds a lock by which a later run can find it.
+    is_marked: bool,
 }
 
 pub(crate) fn connect(database: &Database) -> Result<Box<dyn Connection>> {
@@ -47,7 +49,7 @@ pub(crate) fn connect(database: &Database) -> Result<Box<dyn Connection>> {
     };
     let outcome = runtime.block_on(async { tokio::time::timeout(CONNECT_TIMEOUT, connecting).await });
     let connection = outcome.map_err(|_| Error::passing("the server does not answer"))?.map_err(classify)?;
-    Ok(Box::new(MySql { connection: Some(connection), runtime }))
+    Ok(Box::new(MySql { connection: Some(connection), runtime, is_marked: false }))
 }
 
 impl Drop for MySql {
@@ -158,9 +160,23 @@ impl MySql {
         Ok(())
     }
 
-    /// The name of the lock that marks a session with a tag. Such names are server-wide.
-    fn lock_name(tag: i32) -> String {
-        format!("CONCAT('sprag {tag} ', CRC32(DATABASE()))")
+    /// The name of the lock that marks a step's first or second session. Such names are server-wide.
+    fn lock_name(tag: i32, session: u8) -> String {
+        format!("CONCAT('sprag {tag} {session} ', CRC32(DATABASE()))")
+    }
+
+    /// Ends the session that holds the lock, if any.
+    fn take_lock(&mut self, name: &str) -> Result<()> {
+        let holder = format!("SELECT NULLIF(IS_USED_LOCK({name}), CONNECTION_ID())");
+        let killed = match <dyn Connection>::rows(self, &holder.into())?.value(0, 0) {
+            Value::Int(session) => self.run(&format!("KILL {session}")),
+            _ => Ok(()),
+        };
+        // A session that has just ended by itself cannot be killed, and need not be.
+        match <dyn Connection>::rows(self, &format!("SELECT GET_LOCK({name}, 10)").into())?.value(0, 0) {
+            Value::Int(1) => Ok(()),
+            _ => killed.and(Err(Error::passing("an earlier run's session is still rolling back"))),
+        }
     }
 }
 
@@ -186,24 +202,32 @@ impl Connection for MySql {
         self.wait(async |connection| connection.query_drop(sql).await.map_err(classify))
     }
 
-    fn begin(&mut self, _tag: Option<i32>) -> Result<()> {
+    fn begin(&mut self, tag: Option<i32>) -> Result<()> {
+        if let Some(tag) = tag.filter(|_| !self.is_marked) {
+            self.run(&format!("DO GET_LOCK({}, 0)", Self::lock_name(tag, 2)))?;
+            self.is_marked = true;
+        }
         self.run("START TRANSACTION")
     }
 
-    /// Also marks this session, which is the step's only one that writes.
+    /// Also marks this session as the step's first.
     fn evict(&mut self, tag: i32) -> Result<()> {
-        let name = Self::lock_name(tag);
-        let holder =
-            <dyn Connection>::rows(self, &format!("SELECT NULLIF(IS_USED_LOCK({name}), CONNECTION_ID())").into())?;
-        let killed = match holder.value(0, 0) {
-            Value::Int(session) => self.run(&format!("KILL {session}")),
-            _ => Ok(()),
-        };
-        // A session that has just ended by itself cannot be killed, and need not be.
-        match <dyn Connection>::rows(self, &format!("SELECT GET_LOCK({name}, 10)").into())?.value(0, 0) {
-            Value::Int(1) => Ok(()),
-            _ => killed.and(Err(Error::passing("an earlier run's session is still rolling back"))),
-        }
+        self.take_lock(&Self::lock_name(tag, 1))?;
+        self.take_lock(&Self::lock_name(tag, 2))?;
+        self.is_marked = true;
+        self.run(&format!("DO RELEASE_LOCK({})", Self::lock_name(tag, 2)))
+    }
+
+    fn session_id(&self) -> Option<i32> {
+        self.connection.as_ref().map(|connection| connection.id().cast_signed())
+    }
+
+    /// Seeing locks takes a privilege, so an INSERT that has run for two seconds counts as blocked.
+    fn is_blocked(&mut self, session_id: i32) -> Result<bool> {
+        let id = session_id.cast_unsigned();
+        let sql =
+            format!("SELECT 1 FROM information_schema.processlist WHERE id = {id} AND command <> 'Sleep' AND time > 1");
+        Ok(<dyn Connection>::rows(self, &sql.into())?.len() > 0)
     }
 
     fn table(&mut self, name: &TableName) -> Result<Option<Table>> {
@@ -218,6 +242,7 @@ impl Connection for MySql {
         let columns = "column_name, CAST(column_type AS CHAR), extra FROM information_schema.columns";
         let column = |row: &Vec<String>| TableColumn {
             generated: ["VIRTUAL", "STORED"].iter().any(|word| row[2].contains(word)),
+            counts: row[2].contains("auto_increment"),
             ..TableColumn::new(Dialect::MySql, &row[0], &row[1])
         };
         let columns: Vec<_> = ask(columns, OF_TABLE, " ORDER BY ordinal_position")?.iter().map(column).collect();
@@ -227,6 +252,7 @@ impl Connection for MySql {
         let engine = "engine FROM information_schema.tables JOIN information_schema.engines USING (engine)";
         let engine = ask(engine, OF_TABLE, " AND transactions <> 'YES'")?.pop();
         let triggers = ask("1 FROM information_schema.triggers", ["event_object_schema", "event_object_table"], "")?;
+        let is_view = !ask("1 FROM information_schema.tables", OF_TABLE, " AND table_type = 'VIEW'")?.is_empty();
         let indexes = "index_name, column_name FROM information_schema.statistics";
         let indexes = ask(indexes, OF_TABLE, " AND non_unique = 0 ORDER BY index_name, seq_in_index")?;
         let indexes = || indexes.chunk_by(|one, other| one[0] == other[0]);
@@ -237,8 +263,9 @@ impl Connection for MySql {
             primary_key: indexes().find(|index| index[0][0] == "PRIMARY").map(names).unwrap_or_default(),
             unique_keys: indexes().map(names).collect(),
             unsafe_because: engine.map(|engine| format!("uses the engine {}, which has no transactions", engine[0])),
-            order_matters: !triggers.is_empty(),
-            needs_insert: false,
+            // A view hides the triggers and counters beneath it.
+            order_matters: !triggers.is_empty() || is_view,
+            ..Table::default()
         }))
     }
 

@@ -88,7 +88,7 @@ fn with_any(sql: &str, marker: usize) -> Option<String> {
     };
     let unplain = ["(", "OR", "BETWEEN", "DISTINCT", "ALL", "GROUP", "HAVING", "ORDER", "UNION", "EXCEPT", "INTERSECT"];
     let is_plain = select.is("SELECT")
-        && before.iter().any(|token| token.is("WHERE"))
+        && before.windows(2).any(|pair| pair[1].is("WHERE") && !pair[0].is_any(&["AS", "."]))
         && !before.iter().any(|token| token.is_any(&unplain));
     let is_comparison = equals.is("=") && dollar.is("$") && number.is(&marker.to_string());
     (is_column && is_plain && is_comparison).then(|| {
@@ -108,6 +108,7 @@ mod tests {
             "SELECT a FROM t WHERE a OR b AND id = $1",
             "SELECT a FROM t WHERE NOT id = $1",
             "SELECT a FROM t WHERE id >= $1",
+            "SELECT a AS where FROM t LEFT JOIN u ON a = b AND id = $1",
             "SELECT a FROM t WHERE id = $1 LIMIT 1",
             "SELECT a FROM t LEFT JOIN u ON a = b AND id = $1",
         ] {

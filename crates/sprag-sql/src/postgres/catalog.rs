@@ -25,7 +25,10 @@ const COLUMNS: &str = "
         a.attname, format_type(type, modifier), a.attgenerated <> '', a.attnotnull,
         a.attidentity <> '' OR EXISTS (SELECT FROM pg_attrdef
             WHERE adrelid = t.oid AND adnum = a.attnum AND pg_get_expr(adbin, adrelid) LIKE '%nextval(%'),
-        (SELECT array_position(conkey, a.attnum) FROM pg_constraint WHERE conrelid = t.oid AND contype = 'p')
+        (SELECT array_position(conkey, a.attnum) FROM pg_constraint WHERE conrelid = t.oid AND contype = 'p'),
+        (SELECT ' COLLATE ' || oid::regcollation::text FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic),
+        (SELECT bool_or(condeferred) AND NOT bool_or(confrelid IN (SELECT oid FROM family))
+            FROM pg_constraint WHERE conrelid IN (SELECT oid FROM family))
     FROM t, pg_attribute a JOIN typed USING (attnum) JOIN pg_type y ON y.oid = type AND y.typtype <> 'd'
     WHERE a.attrelid = t.oid ORDER BY a.attnum";
 
@@ -40,6 +43,7 @@ pub(super) fn table(connection: &mut dyn Connection, name: &TableName) -> Result
     let column = |row: &Vec<String>| {
         let mut column = TableColumn::new(Dialect::Postgres, &row[6], &row[7]);
         (column.generated, column.counts) = (row[8] == "true", row[10] == "true");
+        column.collate = row[12].clone();
         // A trigger or rule may fill a NULL in.
         column.limits.extend((row[9] == "true" && !has_triggers && !needs_insert).then_some(Limit::NotNull));
         column
@@ -50,6 +54,7 @@ pub(super) fn table(connection: &mut dyn Connection, name: &TableName) -> Result
         unsafe_because: is_unlogged.then_some("is unlogged").or(is_foreign.then_some("is foreign")).map(Into::into),
         order_matters: needs_insert || has_triggers || looks_back,
         needs_insert,
+        defers_in_vain: first[13] == "true" && !has_triggers && !needs_insert,
         ..Table::default()
     };
     rows.retain(|row| !row[11].is_empty());

@@ -41,6 +41,8 @@ struct Flow {
     /// How many more transactions go through one connection.
     serial: u64,
     recoveries: u32,
+    /// No constraint is deferred.
+    checks_at_once: bool,
 }
 
 impl Session {
@@ -67,6 +69,13 @@ impl Session {
 
     pub fn effects(&self) -> Vec<Effect> {
         lock(&self.effects).iter().map(|(_, effect)| effect.clone()).collect()
+    }
+
+    /// Has deferred constraints checked with each statement, so that the guilty rows can be found.
+    /// Not beside another writer, whose rows may be what they wait for.
+    pub fn check_at_once(&self) {
+        let is_alone = lock(&self.effects).len() == 1;
+        lock(&self.flow).checks_at_once = is_alone;
     }
 
     /// Queues rows. An error may be that of earlier ones.
@@ -118,11 +127,13 @@ impl Session {
         if flow.failure.is_some() || flow.in_flight.as_ref().is_some_and(Transaction::is_finished) {
             flow.settle()?;
         }
+        let prelude = (flow.open.is_none() && flow.checks_at_once).then_some(Order::CheckAtOnce);
         let open = match flow.open.take() {
             Some(open) => open,
             None => self.begin(flow, side_by_side)?,
         };
-        if flow.open.insert(open).send(order) { Ok(()) } else { Err(flow.fail()) }
+        let open = flow.open.insert(open);
+        if prelude.into_iter().chain([order]).all(|order| open.send(order)) { Ok(()) } else { Err(flow.fail()) }
     }
 
     fn begin(&self, flow: &mut Flow, side_by_side: bool) -> Result<Transaction> {

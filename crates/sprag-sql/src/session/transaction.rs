@@ -22,6 +22,8 @@ const STALL_POLLS: u32 = 600;
 
 pub(super) enum Order {
     Write(Arc<Plan>, RecordBatch),
+    /// Defers no constraint.
+    CheckAtOnce,
     /// Answers once all earlier orders are done and this is the oldest transaction.
     Pause(SyncSender<()>),
     /// Commits, if the checkpoint's compare-and-set changes its row.
@@ -109,6 +111,7 @@ impl Runner {
                     }
                     self.link.with(|connection| plan.write(connection, &batches).map_err(|refusal| refusal.error))?;
                 }
+                Order::CheckAtOnce => self.link.with(|connection| connection.run("SET CONSTRAINTS ALL IMMEDIATE"))?,
                 Order::Pause(answer) => {
                     self.await_turn()?;
                     let _ = answer.send(());

@@ -10,15 +10,18 @@ use sprag_core::column::{ColumnView, Scalar, Value};
 use sprag_core::{Error, RecordBatch, Refusal, Result};
 pub(crate) use types::{column_type, exact_number};
 
-use crate::connection::{Connection, Database, Description, ResultColumn, unplaced};
+use crate::connection::{Connection, Database, Description, ResultColumn, blameless, unplaced};
 use crate::dialect::Dialect;
 use crate::packed::{Packed, Pager};
 use crate::table::{Table, TableColumn, TableName};
 use crate::text::Template;
-use crate::write::Load;
+use crate::write::{Load, Mode};
 
 /// How long to wait for another process's lock before the engine's retries take over.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The number of values in one INSERT of many rows.
+const GROUP_VALUES: usize = 512;
 
 struct Sqlite(rusqlite::Connection);
 
@@ -96,10 +99,50 @@ fn pack(row: &rusqlite::Row<'_>, out: &mut Packed) -> Result<()> {
     Ok(())
 }
 
+/// For each marker of a load, whether its column keeps an exact number as text.
+fn text_markers(load: &Load) -> Vec<bool> {
+    load.marked_columns().map(|column| types::keeps_text(&column.declared)).collect()
+}
+
 impl Sqlite {
     fn prepare<'a>(&'a self, sql: &'a Template, as_text: &'a [bool]) -> Result<Bound<'a>> {
         let statement = self.0.prepare_cached(&sql.marked()).map_err(classify)?;
         Ok(Bound { statement, sql, as_text, scratch: Vec::new() })
+    }
+
+    /// Inserts whole groups of rows, one statement for each, and returns how many rows that was.
+    fn insert_groups(&self, load: &Load, rows: &RecordBatch) -> Result<usize> {
+        let size = (GROUP_VALUES / rows.num_columns().max(1)).max(1);
+        if rows.num_rows() < size {
+            return Ok(0);
+        }
+        let (columns, as_text) = (ColumnView::all(rows)?, text_markers(load));
+        let one_row = format!("({})", vec!["?"; columns.len()].join(","));
+        // FAIL spares the statement a journal of its own. Whatever follows an error is a rollback anyway.
+        let (table, names) = (&load.table.sql, load.column_list());
+        let sql = format!("INSERT OR FAIL INTO {table} ({names}) VALUES {}", vec![one_row; size].join(","));
+        let (end, mut scratch) = (rows.num_rows() / size * size, Vec::new());
+        let mut insert = || {
+            let mut statement = self.0.prepare_cached(&sql)?;
+            for start in (0..end).step_by(size) {
+                let mut marker = 0;
+                for row in start..start + size {
+                    for (column, as_text) in columns.iter().zip(&as_text) {
+                        marker += 1;
+                        statement
+                            .raw_bind_parameter(marker, types::stored(column.value(row), *as_text, &mut scratch))?;
+                    }
+                }
+                statement.raw_execute()?;
+            }
+            Ok(end)
+        };
+        insert().map_err(|error| self.aftermath(classify(error)))
+    }
+
+    /// An error may take the whole transaction with it, as RAISE(ROLLBACK) does.
+    fn aftermath(&self, error: Error) -> Error {
+        if self.0.is_autocommit() { blameless(error).about("the database rolled the transaction back") } else { error }
     }
 
     fn run_each(&self, sql: &Template, as_text: &[bool], rows: &RecordBatch) -> Result<Vec<u64>, Refusal> {
@@ -108,19 +151,15 @@ impl Sqlite {
         let mut counts = Vec::with_capacity(rows.num_rows());
         for row in 0..rows.num_rows() {
             let before = self.0.total_changes();
-            bound.bind(|column| columns[column].value(row)).and_then(|()| bound.each_row(|_| Ok(()))).map_err(
-                |error| Refusal { row, error: if self.0.is_autocommit() { rolled_back(error) } else { error } },
-            )?;
+            bound
+                .bind(|column| columns[column].value(row))
+                .and_then(|()| bound.each_row(|_| Ok(())))
+                .map_err(|error| Refusal { row, error: self.aftermath(error) })?;
             // Unlike `changes`, this sees what a view's trigger did.
             counts.push(self.0.total_changes() - before);
         }
         Ok(counts)
     }
-}
-
-/// For an error that took the whole transaction with it, as ON CONFLICT ROLLBACK does.
-fn rolled_back(error: Error) -> Error {
-    crate::connection::blameless(error).about("the database rolled the transaction back")
 }
 
 impl Connection for Sqlite {
@@ -138,6 +177,9 @@ impl Connection for Sqlite {
             <dyn Connection>::texts(self, &sql.value(Scalar::text(name.schema.as_deref().unwrap_or("main"))).sql(rest))
         };
         let mut found = ask("SELECT name, type, hidden, pk FROM pragma_table_xinfo(", ") WHERE hidden <> 1")?;
+        // One statement checks its foreign keys at its end, so a row could refer to a later one.
+        let parents = ask("SELECT `table` FROM pragma_foreign_key_list(", ")")?;
+        let order_matters = parents.iter().any(|parent| parent[0].eq_ignore_ascii_case(&name.name));
         let column = |row: &Vec<String>| TableColumn {
             generated: row[2] != "0",
             ..TableColumn::new(Dialect::Sqlite, &row[0], &row[1])
@@ -146,7 +188,8 @@ impl Connection for Sqlite {
         found.retain(|row| row[3] != "0");
         found.sort_by_key(|row| row[3].parse::<u32>().ok());
         let primary_key: Vec<_> = found.iter().map(|row| row[0].clone()).collect();
-        let table = Table { sql: name.quoted(Dialect::Sqlite), columns, primary_key, ..Table::default() };
+        let table =
+            Table { sql: name.quoted(Dialect::Sqlite), columns, primary_key, order_matters, ..Table::default() };
         Ok(Some(table).filter(|table| !table.columns.is_empty()))
     }
 
@@ -173,8 +216,16 @@ impl Connection for Sqlite {
     }
 
     fn load(&mut self, load: &Load, batches: &[RecordBatch]) -> Result<(), Refusal> {
-        let as_text = load.marked_columns().map(|column| types::keeps_text(&column.declared)).collect::<Vec<_>>();
-        batches.iter().try_for_each(|rows| load.each.judge(&self.run_each(&load.each.sql, &as_text, rows)?))
+        let in_groups = load.mode == Mode::Insert && !load.table.order_matters;
+        batches.iter().try_for_each(|rows| {
+            let done = if in_groups { self.insert_groups(load, rows).map_err(unplaced)? } else { 0 };
+            let rest = self.load_carefully(load, rows.slice(done, rows.num_rows() - done));
+            rest.map_err(|refusal| unplaced(refusal.error))
+        })
+    }
+
+    fn load_carefully(&mut self, load: &Load, rows: RecordBatch) -> Result<(), Refusal> {
+        load.each.judge(&self.run_each(&load.each.sql, &text_markers(load), &rows)?)
     }
 
     fn query(&mut self, sql: &Template, out: &mut Pager<'_>) -> Result<()> {

@@ -90,6 +90,9 @@ impl Output for SqlOutput {
         if commits_itself {
             session.reset();
         }
+        if self.plan.defers_in_vain() {
+            session.check_at_once();
+        }
         if let Some(create) = &self.create {
             self.database.create_if_absent()?;
             session.between_transactions(|connection| connection.run(create))?;
@@ -112,8 +115,18 @@ struct SqlSink {
 impl SqlSink {
     fn sift(&self, connection: &mut dyn Connection, records: &[u32], rows: &RecordBatch) -> Result<Vec<Refusal>> {
         connection.run("SAVEPOINT sprag")?;
+        // A refused row takes its record's other rows with it, which could free their keys.
+        if let Plan::Load(load) = &*self.plan
+            && records.is_sorted_by(|one, next| one < next)
+        {
+            match connection.load_all_but_duplicates(load, rows) {
+                Ok(Some(refusals)) => return connection.run("RELEASE SAVEPOINT sprag").map(|()| refusals),
+                Err(error) if error.kind() != ErrorKind::BadRecord => return Err(error),
+                _ => connection.run("ROLLBACK TO SAVEPOINT sprag")?,
+            }
+        }
         let refusals = write_sifting(records, |range| {
-            let written = self.plan.write(connection, &[rows.slice(range.start, range.len())]);
+            let written = self.plan.write_carefully(connection, rows.slice(range.start, range.len()));
             let then = match &written {
                 Ok(()) => "RELEASE SAVEPOINT sprag; SAVEPOINT sprag",
                 Err(refusal) if refusal.error.kind() == ErrorKind::BadRecord => "ROLLBACK TO SAVEPOINT sprag",

@@ -21,11 +21,27 @@ impl Plan {
         }
     }
 
+    pub fn write_carefully(&self, connection: &mut dyn Connection, rows: RecordBatch) -> Result<(), Refusal> {
+        match self {
+            Self::Load(load) => connection.load_carefully(load, rows),
+            Self::Statement(each) => each.write(connection, &rows),
+        }
+    }
+
+    /// Whether a row that breaks a deferred constraint would still break it at COMMIT, were this the only writer.
+    pub fn defers_in_vain(&self) -> bool {
+        matches!(self, Self::Load(load) if load.table.defers_in_vain && matches!(load.mode, Mode::Insert | Mode::Ignore))
+    }
+
     /// Whether two transactions side by side give what one after the other would, unless a lock stops them.
     pub fn may_overlap(&self) -> bool {
         let Self::Load(load) = self else { return false };
         let is_written = |column: &TableColumn| load.columns.iter().any(|written| written.name == column.name);
-        !load.table.order_matters && load.table.columns.iter().all(|column| !column.counts || is_written(column))
+        // MySQL also counts for a NULL, and locks gaps between rows in the other modes.
+        let is_mysql = load.dialect == Dialect::MySql;
+        !load.table.order_matters
+            && (!is_mysql || load.mode == Mode::Insert)
+            && load.table.columns.iter().all(|column| !column.counts || (!is_mysql && is_written(column)))
     }
 }
 

@@ -1,8 +1,10 @@
 //! A database of one test's own, reached without sprag.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
+use std::sync::Mutex;
 
 use mysql_async::prelude::Queryable;
 use sprag_core::runtime::{block_on, handle};
@@ -37,11 +39,11 @@ impl Db {
             (Sprag::new(env!("CARGO_BIN_EXE_sprag")), format!("sql_{}", &sprag_core::Run::start().id[..12]));
         let url = match kind {
             Kind::Sqlite => format!("sqlite:{}", sprag.file("test.db", "").display()),
-            Kind::Postgres => format!("{server}?options=-csearch_path%3D{name}"),
+            Kind::Postgres => format!("{}?options=-csearch_path%3D{name}", with_quick_login(server, &name)),
             Kind::Mysql => format!("{}/{name}", server.rsplit_once('/').unwrap().0),
         };
         if kind != Kind::Sqlite {
-            query(kind, server, &format!("CREATE SCHEMA {name}")).unwrap();
+            administer(kind, server, &format!("CREATE SCHEMA {name}")).unwrap();
         }
         Self { kind, name, url, sprag, server: server.to_owned(), jobs: Cell::new(0) }
     }
@@ -136,10 +138,37 @@ impl Kind {
 impl Drop for Db {
     fn drop(&mut self) {
         if self.kind != Kind::Sqlite {
+            let role = format!("CASCADE; DROP ROLE {}_login", self.name);
             let _ =
-                query(self.kind, &self.server, &format!("DROP SCHEMA {} {}", self.name, self.pick("", "CASCADE", "")));
+                administer(self.kind, &self.server, &format!("DROP SCHEMA {} {}", self.name, self.pick("", &role, "")));
         }
     }
+}
+
+/// The server's URL with a new role that acts as the URL's own. Its password is hashed once and not 4,096 times,
+/// which in a debug build would be most of a small job's time.
+fn with_quick_login(server: &str, name: &str) -> String {
+    let url: Url = server.parse().unwrap();
+    let (user, password) = (url.user().unwrap(), url.password().unwrap().expose());
+    let create = format!(
+        "SET LOCAL scram_iterations = 1; CREATE ROLE {name}_login LOGIN PASSWORD '{password}' IN ROLE {user};
+         ALTER ROLE {name}_login SET role = {user}"
+    );
+    administer(Kind::Postgres, server, &create).unwrap();
+    server.replacen(&format!("//{user}:"), &format!("//{name}_login:"), 1)
+}
+
+/// Runs statements as the server's own user, who logs in to PostgreSQL only once.
+fn administer(kind: Kind, server: &str, sql: &str) -> Result<(), Box<dyn std::error::Error>> {
+    static CLIENTS: Mutex<BTreeMap<String, tokio_postgres::Client>> = Mutex::new(BTreeMap::new());
+    if kind != Kind::Postgres {
+        return query(kind, server, sql).map(drop);
+    }
+    let mut clients = CLIENTS.lock().unwrap();
+    if clients.get(server).is_none_or(tokio_postgres::Client::is_closed) {
+        clients.insert(server.to_owned(), postgres_client(server)?);
+    }
+    Ok(block_on(clients[server].batch_execute(sql))?)
 }
 
 /// CSV text with a header.

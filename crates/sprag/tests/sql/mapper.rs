@@ -45,8 +45,8 @@ fn what_is_unsupported_is_refused_by_name() {
     export(&db, IBATIS, "oen").exits(2).says("did you mean `one`?");
     for (statement, named) in [
         ("<select id='x'>SELECT ${a} FROM item</select>", "`${a}`"),
+        ("<select id='x'>SELECT #{ é,typeHandler=H}</select>", "typeHandler"),
         ("<select id='x'>SELECT 1 <where/></select>", "<where>"),
-        ("<select id='x'>SELECT #{a,typeHandler=H}</select>", "typeHandler"),
         ("<select id='x' statementType='CALLABLE'>x</select>", "procedure call"),
         ("<select id='x' resultMap='m'>SELECT 1</select><resultMap id='m'><collection/></resultMap>", "<collection>"),
         ("<select id='x'><include refid='s'/></select><sql id='s'><include refid='s'/></sql>", "nest too deep"),

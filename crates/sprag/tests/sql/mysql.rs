@@ -54,6 +54,18 @@ fn a_statement_may_not_round_either() {
 }
 
 #[test]
+fn a_key_in_two_commits_in_flight_gives_a_serial_runs_result() {
+    let db = Db::new(Kind::Mysql);
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v varchar(9))");
+    // The last row of one commit is the first of the next, whose connection gets there sooner.
+    let row = |n| if n == 20_001 { "20000,second".to_owned() } else { format!("{n},first") };
+    db.sprag.file("in.csv", crate::db::csv("id,v", (1..=30_000).map(row)));
+    let rest = "commit: {rows: 10000}, rejects: {path: rejects.jsonl, limit: 1}, retry: {limit: 0}";
+    db.run(&format!("read: {{csv: {{path: in.csv}}}}, write: {{sql: {{DB, table: t}}}}, {rest}")).exits(0);
+    assert_eq!(db.sql("SELECT v, (SELECT count(*) FROM t) FROM t WHERE id = 20000"), ["first|29999"]);
+}
+
+#[test]
 fn myisam_is_refused() {
     let db = Db::new(Kind::Mysql);
     db.sql("CREATE TABLE t (id int) ENGINE=MyISAM");

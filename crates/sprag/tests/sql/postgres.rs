@@ -119,6 +119,72 @@ fn one_refused_row_in_100_000_costs_few_attempts() {
 }
 
 #[test]
+fn duplicate_keys_are_found_together() {
+    // The second key has two columns, and is no constraint.
+    for key in ["ALTER TABLE t ADD PRIMARY KEY (id)", "CREATE UNIQUE INDEX ON t (tag, id) INCLUDE (n)"] {
+        let db = db();
+        db.sql(&format!("CREATE TABLE t (id int, tag varchar(4), n int); {key}"));
+        db.insert("t", ["7, 'a,', 0"]);
+        let rows = (1..=3000).map(|n| format!("{},\"a,\",{n}", if n % 100 == 0 { n - 50 } else { n }));
+        db.load(&csv("id,tag,n", rows), "table: t").exits(0);
+        let lines = [8].into_iter().chain((1..=30).map(|n| 100 * n + 1));
+        db.assert_rejects(&lines.map(|line| (line, "already exists")).collect::<Vec<_>>());
+        assert_eq!(db.sql("SELECT count(*) FROM t WHERE n = id"), ["2969"]);
+        // Each COPY that stays is a subtransaction of its own.
+        assert_eq!(db.sql("SELECT count(DISTINCT xmin::text) < 5 FROM t"), ["t"], "{key}");
+    }
+}
+
+#[test]
+fn a_row_that_is_refused_leaves_its_key_free() {
+    let db = db();
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, mail text UNIQUE, n int CHECK (n > 0))");
+    db.load("id,mail,n\n1,a,0\n1,b,1\n1,c,1\n2,c,1\n3,c,1\n3,d,1\n", "table: t").exits(0);
+    db.assert_rejects(&[(2, "check"), (4, "t_pkey"), (6, "t_mail_key")]);
+    assert_eq!(db.sql("SELECT id, mail FROM t ORDER BY id"), ["1|b", "2|c", "3|d"]);
+}
+
+#[test]
+fn a_deferred_constraint_rejects_rows_unless_a_later_row_could_mend_it() {
+    let db = db();
+    db.sql(
+        "CREATE TABLE p (id int PRIMARY KEY); INSERT INTO p VALUES (1);
+         CREATE TABLE t (id int UNIQUE INITIALLY DEFERRED, p int REFERENCES p INITIALLY DEFERRED);
+         CREATE TABLE tree (id int PRIMARY KEY, p int REFERENCES tree INITIALLY DEFERRED)",
+    );
+    let input = "id,p\n1,1\n3,2\n1,1\n2,1\n";
+    db.load(input, "table: t").exits(0);
+    db.assert_rejects(&[(3, "foreign key"), (4, "already exists")]);
+    assert_eq!(db.sql("SELECT id FROM t ORDER BY id"), ["1", "2"]);
+    db.load(input, "table: tree").exits(0);
+    db.assert_rejects(&[(4, "already exists")]);
+    db.load("id,p\n4,9\n", "table: tree").exits(1).says("a deferred constraint");
+}
+
+#[test]
+fn a_key_repeats_by_its_columns_collation() {
+    let db = db();
+    db.sql(
+        "CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+         CREATE TABLE t (k text COLLATE loose PRIMARY KEY, n int); INSERT INTO t VALUES ('a', 0)",
+    );
+    let rows = (1..=100).map(|n| {
+        format!(
+            "{},{n}",
+            if n == 1 {
+                "a".to_owned()
+            } else if n == 100 {
+                "A".to_owned()
+            } else {
+                n.to_string()
+            }
+        )
+    });
+    db.load(&csv("k,n", rows), "table: t, mode: update, must_change: false").exits(0);
+    assert_eq!(db.sql("SELECT * FROM t"), ["a|100"]);
+}
+
+#[test]
 fn an_unlogged_table_is_refused_unless_accepted() {
     let db = db();
     db.sql("CREATE UNLOGGED TABLE t (id int)");

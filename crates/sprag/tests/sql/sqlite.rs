@@ -33,6 +33,14 @@ fn a_step_does_not_block_itself_in_one_file() {
 }
 
 #[test]
+fn a_row_may_not_refer_to_a_later_one_however_many_there_are() {
+    let db = Db::new(Kind::Sqlite);
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, p int REFERENCES T)");
+    db.load(&csv("id,p", (1..=600).map(|id| format!("{id},{}", if id == 2 { 3 } else { 1 }))), "table: t").exits(0);
+    db.assert_rejects(&[(3, "FOREIGN KEY")]);
+}
+
+#[test]
 fn a_tables_own_conflict_clause_drops_no_row() {
     let db = Db::new(Kind::Sqlite);
     db.sql("CREATE TABLE t (id int UNIQUE ON CONFLICT REPLACE, v text)");

@@ -7,6 +7,7 @@ on!(all => [
     an_upsert_never_overwrites_a_row_with_another_key,
     refused_rows_are_set_aside_and_the_rest_arrive_once,
     a_statement_that_changes_nothing_is_a_bad_record,
+    a_refused_statement_names_its_own_row,
     text_stays_text,
     mistakes_are_named_before_any_write,
     validate_and_preview_write_nothing,
@@ -64,6 +65,13 @@ fn a_statement_that_changes_nothing_is_a_bad_record(db: Db) {
         .exits(0);
     assert_eq!(db.counts(), [4, 4, 0]);
     assert_eq!(db.sql("SELECT n FROM t ORDER BY id"), ["13", "5"]);
+}
+
+fn a_refused_statement_names_its_own_row(db: Db) {
+    db.sql("CREATE TABLE t (id int PRIMARY KEY)");
+    db.load("id\n1\n1\n2\n3\n2\n", "statement: 'INSERT INTO t VALUES (:id)'").exits(0);
+    db.assert_rejects(&[(3, ""), (6, "")]);
+    assert_eq!(db.sql("SELECT id FROM t ORDER BY id"), ["1", "2", "3"]);
 }
 
 fn text_stays_text(db: Db) {
