@@ -43,8 +43,8 @@ class Result:
     target: Target
     figures: list[Figures]
     """sprag comes first."""
-    summary: str = ""
-    machine: str = ""
+    summary: str
+    machine: str
 
 
 @dataclass(frozen=True)

@@ -36,13 +36,14 @@ def _target(saved: dict[str, Any]) -> Target:
 
 
 def load(workload: str, rows: int) -> Result | None:
+    """The saved result, unless there is none or it was saved with other fields."""
     try:
         saved = json.loads(_path(workload, rows).read_text())
-    except FileNotFoundError:
+        saved["target"] = _target(saved["target"])
+        saved["figures"] = [Figures(**figures) for figures in saved["figures"]]
+        return Result(**saved)
+    except (FileNotFoundError, TypeError):
         return None
-    saved["target"] = _target(saved["target"])
-    saved["figures"] = [Figures(**figures) for figures in saved["figures"]]
-    return Result(**saved)
 
 
 def _lines(result: Result) -> Iterator[str]:

@@ -46,10 +46,6 @@ def form_of(path: Path) -> str:
 def with_polars(source: Path, target: Path) -> None:
     import polars as pl
 
-    def struct(level: dict[str, Any]) -> Any:
-        inner = {key: struct(part) for key, part in level.items() if type(part) is dict}
-        return pl.Struct(level | inner)
-
     types: dict[str, pl.DataType] = {
         "BIGINT": pl.Int64(),
         "TEXT": pl.String(),
@@ -67,13 +63,7 @@ def with_polars(source: Path, target: Path) -> None:
         rows = pl.scan_csv(text, schema=schema)
     elif source.suffix == ".jsonl":
         # This reader takes no JSON number as a decimal.
-        fields = struct(nest(schema | {"amount": pl.Float64()})).to_schema()
-        rows = pl.scan_ndjson(source, schema=fields)
-        if PATHS:
-            rows = rows.select(
-                reduce(lambda outer, key: outer.struct[key], keys, pl.col(top))
-                for top, *keys in PATHS.values()
-            )
+        rows = pl.scan_ndjson(source, schema=schema | {"amount": pl.Float64()})
         rows = rows.cast({"amount": schema["amount"]})
     else:  # Polars cannot stream an array.
         rows = pl.read_json(source, schema=schema).lazy()

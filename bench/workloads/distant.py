@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ..delay import delayed
-from ..model import EXAMPLES, JOBS, Contender, Setting, Target, workload
+from ..model import EXAMPLES, JOBS, Contender, Setting, Setup, Target, workload
 from .sql import Postgres, file_digest
 
 ROUND_TRIP = 0.005
@@ -47,7 +47,7 @@ def export(file: Path, setting: Setting) -> list[Contender]:
     return far_and_near(table, job)
 
 
-for name, title, setup in [
+SETUPS: list[tuple[str, str, Setup]] = [
     ("csv-to-postgres", "CSV to PostgreSQL", load),
     (
         "postgres-to-csv",
@@ -59,6 +59,7 @@ for name, title, setup in [
         "Driving query to CSV",
         partial(export, JOBS / "keys-to-csv.yaml"),
     ),
-]:
+]
+for name, title, setup in SETUPS:
     summary = f"{title}, behind 5 ms of delay"
     workload(f"delay-{name}", summary, rows=1_000_000, target=Target(0.7, LOCAL))(setup)

@@ -39,12 +39,12 @@ def to_csv(
 
 
 @workload(
-    "fixed-to-csv",
+    "flat-file-to-csv",
     "A fixed-width flat file to CSV",
     rows=2_000_000,
     target=Target(8, spring.NAME),
 )
-def fixed_to_csv(setting: Setting) -> list[Contender]:
+def flat_file_to_csv(setting: Setting) -> list[Contender]:
     source = inputs.shaped(setting.rows, "fixed", "txt")
     params: dict[str, object] = {"input": source}
     return to_csv(Postgres(setting), "flat", source, "fixed-to-csv.yaml", params)

@@ -80,7 +80,11 @@ def nested(setting: Setting) -> list[Contender]:
         inputs.shaped(setting.rows, "nested", "jsonl"),
     )
     job = Conversion(setting, source, "csv", reader)
-    return job.against_peers(filejob.write(setting, "jsonl", "csv", reader))
+    # Polars needs most of a millisecond for each row of this depth.
+    return [
+        job.sprag(filejob.write(setting, "jsonl", "csv", reader)),
+        job.peer("duckdb"),
+    ]
 
 
 class IndexedPostgres(Postgres):
