@@ -63,13 +63,13 @@ def convert(shape: dict[str, object], setting: Setting) -> list[Contender]:
     run(maker.command, env=maker.env)
     return [
         setting.sprag(
-            job(folder, next(iter(read)), read, {"csv": {"path": output.name}}),
+            job(folder, stem, read, {"csv": {"path": output.name}}),
             {},
             outcome=lambda: zlib.crc32(output.read_bytes()),
             before=partial(output.unlink, missing_ok=True),
             name=name,
         )
-        for name, read in [("sprag", flat), (FROM_CSV, csv)]
+        for name, stem, read in [("sprag", "flat", flat), (FROM_CSV, "csv", csv)]
     ]
 
 

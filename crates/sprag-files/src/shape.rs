@@ -58,6 +58,10 @@ impl<'a> Declared<'a> {
             shape.details.push(self.part("", self.layout)?);
         }
         shape.framing = self.framing(&shape)?;
+        if self.framing.is_none() && shape.framing != Framing::Lines {
+            let parts = shape.header.iter_mut().chain(&mut shape.details).chain(&mut shape.trailer);
+            parts.for_each(|part| part.counts_characters = false);
+        }
         Ok(shape)
     }
 

@@ -198,6 +198,8 @@ impl FlatFileReader {
         if let Some(types) = types.as_mut().filter(|_| !is_allowed_empty) {
             if let Some(header) = &types.header {
                 types.header_values = self.take_header(&mut cutter, &shape, header)?;
+                // A file of nothing but its header has no block to carry these.
+                types.header_values.iter().for_each(|(name, value)| cx.step.declare(name, value.clone()));
             }
             trailer = types.trailer.as_ref().and_then(|trailer| trailer.mark.clone()).filter(|_| is_file);
         }

@@ -1,7 +1,8 @@
 //! Several types of record in one file.
 
 use serde_json::{Value, json};
-use sprag_testkit::check_reader;
+use sprag_core::{Context, Resume};
+use sprag_testkit::{Harness, check_reader};
 
 use crate::support::{assert_says, failure, read, reader, rows, written};
 
@@ -77,4 +78,24 @@ fn the_type_of_a_written_row_is_chosen_by_its_column() {
     assert_says(&write(r#"{"record_type":"notes"}"#, &settings).unwrap_err(), &["\"notes\"", "`note`"]);
     settings["layout"]["records"]["trailer"]["fields"] = json!({"count": {"from": "totals.count"}});
     assert_says(&write("", &settings).unwrap_err(), &["`totals.count`"]);
+}
+
+#[test]
+fn a_header_alone_still_gives_its_values() {
+    let (mut settings, harness, cx) = (feed(), Harness::new(), Context::default());
+    settings["layout"]["records"]["trailer"] = Value::Null;
+    reader("flat_file", &harness.file("in", "H,20260105\n"), settings).open(&cx, Resume::default()).unwrap();
+    assert_eq!(cx.step.values()["header.day"].to_string(), "2026-01-05");
+}
+
+#[test]
+fn text_beside_binary_records_counts_bytes() {
+    let (kind, binary) = (json!({"width": 1}), json!({"prefix": {"width": 1, "form": "binary"}}));
+    let settings = json!({"layout": {"records": {
+        "by": "kind",
+        "header": {"when": "H", "layout": {"fixed": {"kind": kind, "by": {"width": 3, "value": "é"}}}},
+        "details": {"d": {"when": "D", "layout": {"variable": {"kind": kind, "a": binary}}}},
+    }}});
+    let bytes = written(r#"{"a":"x"}"#, json!({"a": "text"}), "flat_file", settings.clone()).unwrap();
+    assert_eq!(rows("flat_file", bytes, settings), [r#"{"record_type":"d","a":"x","header_by":"é"}"#]);
 }
