@@ -11,8 +11,9 @@ use sprag_core::{Context, Error, Params, Result, Stop, did_you_mean};
 use sprag_repository::{Launch, Launched, NewExecution};
 
 use crate::events::Observer;
+use crate::flow::walk;
 use crate::run::{JobRun, Ruling, off_the_runtime, thread};
-use crate::{Event, Job, Outcome, Query, Report, Repository};
+use crate::{Element, Event, Job, Outcome, Query, Report, Repository};
 
 /// How to run a job this time.
 #[derive(Clone, Default)]
@@ -138,7 +139,8 @@ impl Operator {
     }
 
     fn launch(&self, job: &Job, cx: &Context, options: &RunOptions) -> Result<Launch> {
-        let names = || job.steps().filter(|step| step.at_most_once).map(|step| &step.name);
+        let steps = || job.steps().chain(walk(&job.on_failure).into_iter().filter_map(Element::as_step));
+        let names = || steps().filter(|step| step.at_most_once).map(|step| &step.name);
         if let Some(step) = options.rulings.keys().find(|step| !names().any(|name| name == *step)) {
             return Err(
                 Error::bad_job(format!("`{step}` is no at-most-once step")).with_cure(did_you_mean(step, names()))
@@ -186,6 +188,7 @@ impl Operator {
             observer: options.observer,
             rulings: options.rulings,
             history: Default::default(),
+            headway: Arc::default(),
         };
         let ended = run.execute(previous.as_ref())?;
         let report = self.report(id)?;

@@ -43,8 +43,15 @@ pub struct Report {
 impl Report {
     pub(crate) fn of(repository: &Repository, execution: i64) -> Result<Self> {
         let execution = repository.execution(execution)?;
-        let tries = repository.steps_until(execution.id)?.into_iter();
-        let latest: IndexMap<_, _> = tries.map(|step| ((step.name.clone(), step.partition), step)).collect();
+        let mut latest = IndexMap::<_, StepExecution>::new();
+        for step in repository.steps_until(execution.id)? {
+            let (name, partition) = (step.name.clone(), step.partition);
+            let before = latest.insert((name.clone(), partition), step);
+            // A step that runs again has a new plan.
+            if partition.is_none() && before.is_some_and(|before| before.status == Status::Completed) {
+                latest.retain(|(other, partition), _| *other != name || partition.is_none());
+            }
+        }
         let (steps, mut partitions): (Vec<_>, Vec<_>) = latest.into_values().partition(|step| step.partition.is_none());
         partitions.sort_by(|a, b| (&a.name, a.partition).cmp(&(&b.name, b.partition)));
         let outcome = match execution.status {

@@ -1,6 +1,7 @@
 //! A step, whatever its work and whatever its rows carry.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use sprag_core::column::Scalar;
@@ -224,6 +225,20 @@ fn add_params(cx: &mut Context, more: impl IntoIterator<Item = (String, Scalar)>
 pub(crate) struct Route {
     pub source: Option<Endpoint>,
     pub targets: Vec<Endpoint>,
+    pub rejects: Option<Endpoint>,
+}
+
+impl Route {
+    /// The files that it writes, devices aside.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let files = self.targets.iter().chain(&self.rejects).filter_map(|target| target.file.as_deref());
+        files.filter(|file| !file.starts_with("/dev"))
+    }
+
+    /// Whether all that it writes goes to standard output, which is not synced.
+    pub fn only_prints(&self) -> bool {
+        self.targets.iter().chain(&self.rejects).all(|target| target.name == "-")
+    }
 }
 
 impl std::fmt::Display for Route {
@@ -246,7 +261,7 @@ pub(crate) trait Body: Send + Sync + 'static {
     /// Fits source and targets together without writing, and shows up to `rows` rows as they would be written.
     fn rehearse(&self, cx: &Context, rows: usize) -> Result<Vec<u8>>;
 
-    /// Fails if too large a share of all records was rejected.
+    /// Fails if all partitions together have rejected too many records.
     fn bears(&self, _: Counts) -> Result<()> {
         Ok(())
     }

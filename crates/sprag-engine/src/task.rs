@@ -12,7 +12,7 @@ pub(crate) struct TaskStep(pub Box<dyn Task>);
 
 impl Body for TaskStep {
     fn route(&self) -> Route {
-        Route { source: None, targets: vec![self.0.endpoint()] }
+        Route { source: None, targets: vec![self.0.endpoint()], rejects: None }
     }
 
     fn check(&self, cx: &Context) -> Result<()> {

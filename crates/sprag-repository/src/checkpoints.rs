@@ -9,12 +9,16 @@ use crate::sqlite::{Statements, Sync};
 struct Store {
     repository: Repository,
     key: StepKey,
+    sync: Sync,
 }
 
 impl Repository {
     /// The store for a step that has no transactional target.
-    pub fn checkpoint_store(&self, key: &StepKey) -> Box<dyn CheckpointStore> {
-        Box::new(Store { repository: self.clone(), key: key.clone() })
+    ///
+    /// Unless `is_synced`, a power cut may take its latest commits, as it does what the step has printed.
+    pub fn checkpoint_store(&self, key: &StepKey, is_synced: bool) -> Box<dyn CheckpointStore> {
+        let sync = if is_synced { Sync::Now } else { Sync::Later };
+        Box::new(Store { repository: self.clone(), key: key.clone(), sync })
     }
 }
 
@@ -61,7 +65,7 @@ impl CheckpointStore for Store {
             expected.epoch,
             expected.sequence,
         );
-        match self.repository.database.write(Sync::Now, |connection| connection.run(sql, params))? {
+        match self.repository.database.write(self.sync, |connection| connection.run(sql, params))? {
             1 => Ok(0),
             _ => Err(Error::superseded()),
         }

@@ -101,14 +101,16 @@ impl Repository {
             };
             let text = |path: &Path| path.display().to_string();
             connection.run(
-                "INSERT INTO execution (instance_id, status, params, job_file, folder, created, updated)
-                 VALUES (?1, 'STARTING', ?2, ?3, ?4, ?5, ?5)",
+                "INSERT INTO execution (instance_id, status, params, job_file, folder, created, updated, restart_at)
+                 VALUES (?1, 'STARTING', ?2, ?3, ?4, ?5, ?5, ?6)",
                 (
                     instance_id,
                     serde_json::to_string(new.params).or_fatal()?,
                     new.job_file.map(text),
                     std::env::current_dir().ok().as_deref().map(text),
                     now(),
+                    // It stands until `finish`, so that a kill does not lose it.
+                    previous.as_ref().and_then(|previous| previous.restart_at.as_ref()),
                 ),
             )?;
             let id = connection.last_insert_rowid();
@@ -170,11 +172,14 @@ impl Running {
         })
     }
 
-    /// Makes the instance the continuation of a run that only its targets remember.
-    pub fn adopt(&self, run: &Run) -> Result<()> {
-        let sql = "UPDATE instance SET run_id = ?, run_started = ?, again = 1
+    /// Makes the instance the continuation of a run that only its targets remember, with the steps that it completed.
+    pub fn adopt(&self, run: &Run, again: bool, completed: &mut [StepExecution]) -> Result<()> {
+        let sql = "UPDATE instance SET run_id = ?, run_started = ?, again = ?
                    WHERE id = (SELECT instance_id FROM execution WHERE id = ?)";
-        self.record(Sync::Later, |connection| connection.run(sql, (&run.id, stamp(run.started), self.id)).map(drop))
+        self.record(Sync::Later, |connection| {
+            connection.run(sql, (&run.id, stamp(run.started), again, self.id))?;
+            completed.iter_mut().try_for_each(|step| self.write_step(connection, step, None).map(|id| step.id = id))
+        })
     }
 
     /// Marks the execution as at its first step.
@@ -202,6 +207,11 @@ impl Running {
     ///
     /// `route` is its source and targets, unless it is certain that nothing was written to them.
     pub fn save_step(&self, step: &mut StepExecution, route: Option<&str>) -> Result<()> {
+        step.id = self.record(Sync::Later, |connection| self.write_step(connection, step, route))?;
+        Ok(())
+    }
+
+    fn write_step(&self, connection: &Connection, step: &StepExecution, route: Option<&str>) -> Result<i64> {
         let sql = "INSERT INTO step_execution VALUES (nullif(?1, 0), ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
                    ON CONFLICT DO UPDATE SET exit_status = ?6, metrics = ?7, user_data = ?8, route = ?9, ended = ?11,
                       error = ?12, status = CASE WHEN status = 'STOPPING' AND ?11 IS NULL THEN status ELSE ?5 END
@@ -220,9 +230,7 @@ impl Running {
             step.ended.map(stamp),
             &step.error,
         );
-        step.id =
-            self.record(Sync::Later, |connection| connection.first(sql, params, |row| row.get(0)))?.unwrap_or(step.id);
-        Ok(())
+        Ok(connection.first(sql, params, |row| row.get(0))?.unwrap_or(step.id))
     }
 
     /// Ends the execution and gives up the instance.

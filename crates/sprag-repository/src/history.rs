@@ -27,10 +27,16 @@ pub struct Query<'a> {
 
 impl Query<'_> {
     /// What follows `FROM`, for rows of `table` joined to their instance.
-    fn clauses(table: &str) -> String {
+    fn clauses(&self, table: &str) -> String {
+        // SQLite uses no index for a condition such as `?2 IS NULL OR id = ?2`.
+        let conditions = [
+            self.job.map(|_| "job = ?1"),
+            self.instance.map(|_| "instance.id = ?2"),
+            self.running.then_some("instance.id IN (SELECT instance_id FROM execution WHERE ended IS NULL)"),
+        ];
+        let conditions: String = conditions.into_iter().flatten().flat_map(|condition| [condition, " AND "]).collect();
         format!(
-            "WHERE (?1 IS NULL OR job = ?1) AND (?2 IS NULL OR instance.id = ?2)
-               AND (NOT ?3 OR {table}.status IN ('STARTING', 'STARTED', 'STOPPING'))
+            "WHERE {conditions} (NOT ?3 OR {table}.status IN ('STARTING', 'STARTED', 'STOPPING'))
              ORDER BY {table}.id DESC LIMIT coalesce(?4, -1) OFFSET ?5"
         )
     }
@@ -54,13 +60,13 @@ impl Repository {
 
     /// The instances that match.
     pub fn instances(&self, query: Query<'_>) -> Result<Vec<Instance>> {
-        let sql = format!("SELECT * FROM instance {}", Query::clauses("instance"));
+        let sql = format!("SELECT * FROM instance {}", query.clauses("instance"));
         self.current(|connection| connection.all(&sql, query.params(), instance))
     }
 
     /// The executions that match.
     pub fn executions(&self, query: Query<'_>) -> Result<Vec<Execution>> {
-        let sql = format!("{EXECUTIONS} {}", Query::clauses("execution"));
+        let sql = format!("{EXECUTIONS} {}", query.clauses("execution"));
         self.current(|connection| connection.all(&sql, query.params(), execution))
     }
 
@@ -79,7 +85,7 @@ impl Repository {
 
     /// Whether this run is one that was completed or abandoned here.
     pub fn has_closed(&self, identity: &str, run: &Run) -> Result<bool> {
-        let sql = "SELECT 1 FROM instance WHERE identity = ? AND run_id = ? AND status IN ('COMPLETED', 'ABANDONED')";
+        let sql = "SELECT 1 FROM instance WHERE +identity = ? AND run_id = ? AND status IN ('COMPLETED', 'ABANDONED')";
         Ok(self.database.read(|connection| connection.first(sql, (identity, &run.id), |_| Ok(())))?.is_some())
     }
 
@@ -114,12 +120,17 @@ impl Repository {
     }
 
     /// Deletes the completed and abandoned instances that last changed before `cutoff`, and counts them.
+    ///
+    /// An abandoned one stays until a later one is completed: without it, the checkpoint that it may
+    /// have left in a target would be resumed.
     pub fn prune(&self, job: Option<&str>, cutoff: DateTime<Utc>) -> Result<usize> {
         self.database.write(Sync::Now, |connection| {
             // A resumed instance still needs its forerunners, to know their checkpoints from its own.
             let deleted = connection.run(
                 "DELETE FROM instance WHERE status IN ('COMPLETED', 'ABANDONED') AND (?1 IS NULL OR job = ?1)
                  AND NOT EXISTS (SELECT 1 FROM execution WHERE instance_id = instance.id AND updated >= ?2)
+                 AND (status = 'COMPLETED' OR EXISTS (SELECT 1 FROM instance AS later
+                      WHERE later.identity = instance.identity AND later.id > instance.id AND later.status = 'COMPLETED'))
                  AND identity NOT IN (SELECT identity FROM instance WHERE status NOT IN ('COMPLETED', 'ABANDONED'))",
                 (job, stamp(cutoff)),
             )?;

@@ -7,7 +7,7 @@ mod resume;
 mod run;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use sprag_core::settings::FilePattern;
@@ -16,6 +16,7 @@ use sprag_core::{
 };
 
 pub(crate) use piece::Piece;
+pub(crate) use resume::require_same;
 
 use crate::run::{Attempt, Ending, Verdict};
 use crate::step::{Body, Route};
@@ -95,7 +96,7 @@ impl<T: Rows> ChunkStep<T> {
     pub(crate) fn conclude(&self, cx: &Context, counts: Counts) -> Result<()> {
         // Partitions are judged together.
         if cx.key.partition == 0 {
-            self.bears(counts)?;
+            self.rejects.bears_share(counts.rejected, counts.read)?;
         }
         self.expectations.iter().try_for_each(|check| check(cx))
     }
@@ -122,6 +123,7 @@ impl<T: Rows> Body for ChunkStep<T> {
         Route {
             source: Some(self.reader.endpoint()),
             targets: self.writers.iter().map(|writer| writer.endpoint()).collect(),
+            rejects: self.rejects.writer.as_ref().map(|writer| writer.endpoint()),
         }
     }
 
@@ -134,14 +136,11 @@ impl<T: Rows> Body for ChunkStep<T> {
             return Err(error);
         }
         // An output may replace the input, as it is published last. The rejects file is written in place.
-        let Route { source, targets } = self.route();
-        let rejects = self.rejects.writer.as_ref().and_then(|writer| writer.endpoint().file);
-        let written = targets.iter().filter_map(|target| target.file.as_ref()).chain(&rejects);
-        refuse_own_output(source.as_ref().and_then(|source| source.file.as_ref()), written)?;
-        let input = source.and_then(|source| source.file).filter(|input| rejects.as_ref() == Some(input));
-        let mut files = targets.into_iter().filter_map(|target| target.file).chain(rejects).chain(input);
+        let route = self.route();
+        let [input, rejects] = [&route.source, &route.rejects].map(|end| end.as_ref()?.file.as_deref());
+        refuse_own_output(input, route.files())?;
         let mut seen = HashSet::new();
-        match files.find(|file| !file.starts_with("/dev") && !seen.insert(file.clone())) {
+        match route.files().find(|file| !seen.insert(*file) || (Some(*file) == input && input == rejects)) {
             Some(file) => {
                 Err(Error::bad_job(format!("{} is used twice, and one use would overwrite the other", file.display()))
                     .with_cure("give each output and the rejects a file of their own"))
@@ -182,6 +181,14 @@ impl<T: Rows> Body for ChunkStep<T> {
     }
 
     fn bears(&self, counts: Counts) -> Result<()> {
+        // After a kill, a partition may commit rejects before another has found its own in its checkpoint.
+        if counts.rejected > self.rejects.limit {
+            let (rejected, limit) = (counts.rejected, self.rejects.limit);
+            return Err(Error::fatal(format!(
+                "{rejected} records are rejected, which is more than the step's limit of {limit}"
+            ))
+            .with_cure("see the rejects, and raise the limit to resume"));
+        }
         self.rejects.bears_share(counts.rejected, counts.read)
     }
 
@@ -191,7 +198,7 @@ impl<T: Rows> Body for ChunkStep<T> {
 }
 
 /// The next run would read what this one wrote, and so every record twice.
-fn refuse_own_output<'a>(input: Option<&PathBuf>, mut written: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+fn refuse_own_output<'a>(input: Option<&Path>, mut written: impl Iterator<Item = &'a Path>) -> Result<()> {
     let Some(pattern) = input.map(FilePattern::from) else { return Ok(()) };
     written.find(|file| pattern.would_match(file)).map_or(Ok(()), |file| {
         Err(Error::bad_job(format!("the input's pattern also matches {}, which the step writes", file.display()))

@@ -12,16 +12,15 @@ pub(super) fn fresh_start<T: Rows>(
     guarantees: &[Guarantee],
     stored: &Checkpoint,
 ) -> Result<Option<Checkpoint>> {
-    let Route { source, targets } = step.route();
+    let Route { source, targets, rejects } = step.route();
     let source = source.map(|source| source.name).unwrap_or_default();
     let targets: Vec<String> = targets.into_iter().map(|target| target.name).collect();
     if stored.has_begun() || stored.phase != Phase::Open {
         let stored_targets: Vec<String> = stored.metrics.outputs.iter().map(|output| output.target.clone()).collect();
         require_same("source", std::slice::from_ref(&stored.source), std::slice::from_ref(&source))?;
         require_same("target", &stored_targets, &targets)?;
-        if let Some((rejects, _)) = stored.rejects.as_ref().filter(|_| stored.metrics.counts.rejected > 0) {
-            let now = step.rejects.writer.as_ref().map(|writer| writer.endpoint().name);
-            require_same("rejects file", std::slice::from_ref(rejects), now.as_slice())?;
+        if let Some((before, _)) = stored.rejects.as_ref().filter(|_| stored.metrics.counts.rejected > 0) {
+            require_same("rejects file", std::slice::from_ref(before), rejects.map(|now| now.name).as_slice())?;
         }
         if !stored.lacks_position() || stored.phase != Phase::Open {
             return Ok(None);
@@ -42,7 +41,7 @@ pub(super) fn fresh_start<T: Rows>(
     Ok(Some(fresh))
 }
 
-pub(super) fn require_same(what: &str, before: &[String], now: &[String]) -> Result<()> {
+pub(crate) fn require_same(what: &str, before: &[String], now: &[String]) -> Result<()> {
     if before == now {
         return Ok(());
     }

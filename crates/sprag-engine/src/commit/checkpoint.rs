@@ -34,7 +34,7 @@ pub(crate) struct Checkpoint {
     /// How often the step was completed before in this run.
     pub round: u32,
     pub phase: Phase,
-    /// The source's endpoint. Those of the targets are in `metrics.outputs`.
+    /// The source's endpoint; those of the targets are in `metrics.outputs`. Beside a plan, its first partition's route.
     pub source: String,
     /// The columns that go to the targets.
     pub columns: Vec<String>,
@@ -105,6 +105,11 @@ impl Checkpoint {
             ))
             .with_cure("upgrade sprag")),
         }
+    }
+
+    /// Whether it is as [`new`](Self::new) made it, and not one that was stored.
+    pub fn is_blank(&self) -> bool {
+        self.metrics.commits == 0 && self.source.is_empty()
     }
 
     /// Whether any record may have reached a target.

@@ -113,7 +113,7 @@ impl<'a, 'b, 'r, T: Rows> Committer<'a, 'b, 'r, T> {
         // Files neither refuse records nor fail in passing, so there is nothing to hold for.
         let only_files = self.guarantees.iter().all(|guarantee| *guarantee == Guarantee::Rewinds);
         let forget = only_files || (self.held >= 2 * HELD_BYTES && !self.sends_windows());
-        if self.sends_windows() && self.applied == self.log.len() {
+        if self.sends_windows() && !matches!(self.log.back(), Some(Entry::Piece(_))) {
             self.log.push_back(Entry::Window);
         }
         self.held += if only_files { 0 } else { piece.weight };
@@ -153,8 +153,15 @@ impl<'a, 'b, 'r, T: Rows> Committer<'a, 'b, 'r, T> {
         Ok(())
     }
 
+    /// How many entries of the log may be applied. A window waits for its commit point: recording it
+    /// is a deciding write, which must never come in the middle of a chunk.
+    fn ready(&self) -> usize {
+        let is_ready = |entry: &Entry<T>| !self.sends_windows() || matches!(entry, Entry::Commit { .. });
+        self.log.iter().rposition(is_ready).map_or(0, |last| last + 1)
+    }
+
     fn drain(&mut self) -> Result<()> {
-        while self.applied < self.log.len() {
+        while self.applied < self.ready() {
             match self.apply_next() {
                 Ok(Written::Whole) => self.applied += 1,
                 Ok(Written::NeedsRollback) => {
@@ -227,7 +234,7 @@ impl<'a, 'b, 'r, T: Rows> Committer<'a, 'b, 'r, T> {
         cx.step.replace_user_data(ledger.landed().user_data.clone());
         self.applied = 0;
         self.release();
-        if self.log.is_empty() && self.attempt.ledger.landed().phase == Phase::Open {
+        if self.ready() == 0 && self.attempt.ledger.landed().phase == Phase::Open {
             self.open_targets()?;
         }
         Ok(())

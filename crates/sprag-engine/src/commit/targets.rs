@@ -21,7 +21,7 @@ type OpenRejects = (Prepared<Vec<Reject>>, OpenSink<Vec<Reject>>);
 #[derive(PartialEq, Eq)]
 pub(crate) enum Written {
     Whole,
-    /// One output refused a record that another had taken, so the transaction has to be replayed without it.
+    /// One output refused a record that another had taken, so the chunk has to be replayed without it.
     NeedsRollback,
 }
 
@@ -125,7 +125,7 @@ impl<'a, T: Rows> Targets<'a, T> {
             for Refusal { error, .. } in &refusals {
                 self.watch.item_listeners(|listener, cx| listener.failed(cx, &error.clone().during(Stage::Write)))?;
             }
-            if turn > 0 && self.guarantees.contains(&Guarantee::Transactional) {
+            if self.can_take_back(turn) {
                 self.watch.remember_refused(&piece.batch(careful), refusals);
                 return Ok(Written::NeedsRollback);
             }
@@ -140,6 +140,15 @@ impl<'a, T: Rows> Targets<'a, T> {
         self.account(piece, &shares)?;
         crash::point("written");
         Ok(Written::Whole)
+    }
+
+    /// Whether the sinks before this turn can give up a record. Files do so only if that makes no later sink repeat itself.
+    fn can_take_back(&self, turn: usize) -> bool {
+        self.sinks[..turn].iter().any(|(index, _)| match self.guarantees[*index] {
+            Guarantee::Transactional => true,
+            Guarantee::Rewinds => !self.guarantees.contains(&Guarantee::AtLeastOnce),
+            Guarantee::Idempotent | Guarantee::AtLeastOnce => false,
+        })
     }
 
     /// Enters a written piece in the draft. `shares` says what each output took of it.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sprag_core::{Claim, Context, Guarantee, Result, Run};
+use sprag_core::{Claim, Context, Error, Guarantee, Result, Run};
 
 use super::step::Monitor;
 use super::{Watch, contain_panic};
@@ -30,7 +30,11 @@ impl Attempt<'_, '_> {
     /// To be called before the first write, so that no other instance takes the same route meanwhile.
     pub fn may_have_written(&mut self, route: &Route) -> Result<()> {
         self.watch.note_contact();
-        if self.monitor.link.is_some() {
+        // A task that may run again after a crash may also run for another instance.
+        let may_repeat = route.source.is_none()
+            && !self.monitor.step.at_most_once
+            && !self.guarantees.contains(&Guarantee::Transactional);
+        if may_repeat || self.monitor.link.is_some() {
             return Ok(());
         }
         self.monitor.route = Some(route.to_string());
@@ -54,8 +58,8 @@ pub(super) fn persist(
         let mut cx = cx.for_new_attempt();
         cx.supervisor = Some(watch.clone());
         let (store, guarantees) = deciding_store(work.body.durability(&cx)?)?;
-        let mut ledger = claim(monitor, &cx, store, Claim { owner: &owner, renew: has_claimed }, &fresh)?;
-        take_up(monitor, &mut cx, ledger.landed(), std::mem::replace(&mut has_claimed, true));
+        let mut ledger = claim(monitor, &cx, work, store, Claim { owner: &owner, renew: has_claimed }, &fresh)?;
+        take_up(monitor, &mut cx, ledger.landed(), std::mem::replace(&mut has_claimed, true))?;
         let ending = match ledger.landed().phase {
             Phase::Complete => Ok(Ending::Completed),
             _ => body(&mut Attempt { cx, guarantees, ledger: &mut ledger, monitor, watch }),
@@ -86,6 +90,7 @@ pub(super) fn persist(
 fn claim(
     monitor: &Monitor<'_>,
     cx: &Context,
+    work: &Work,
     store: Option<Store>,
     claim: Claim<'_>,
     fresh: &Checkpoint,
@@ -93,7 +98,7 @@ fn claim(
     let run = monitor.run;
     // The repository knows its own runs, and a partitioned step has settled the matter for its partitions.
     let is_settled = store.is_none() || monitor.link.is_some();
-    let store = store.unwrap_or_else(|| run.repository.checkpoint_store(&cx.key));
+    let store = store.unwrap_or_else(|| run.repository.checkpoint_store(&cx.key, !work.body.route().only_prints()));
     let is_over = |stored: &Checkpoint| match stored.run.id == cx.run.id {
         true => Ok(stored.round < monitor.round),
         false if is_settled || (run.instance.again && stored.phase == Phase::Complete) => Ok(true),
@@ -103,24 +108,31 @@ fn claim(
 }
 
 /// Brings the context and the record to where the checkpoint is.
-fn take_up(monitor: &mut Monitor<'_>, cx: &mut Context, landed: &Checkpoint, is_retry: bool) {
+fn take_up(monitor: &mut Monitor<'_>, cx: &mut Context, landed: &Checkpoint, is_retry: bool) -> Result<()> {
+    let committed = monitor.record.metrics.counts.read;
+    if committed > 0 && landed.is_blank() {
+        return Err(Error::fatal(format!("{committed} records were committed, but the step's target has no checkpoint for them"))
+            .with_cure("if the job now names another target, change it back; to start afresh, undo what was written and `sprag abandon` the execution"));
+    }
     cx.run = landed.run_of_round();
     cx.step.set_metrics(&landed.metrics);
     // Data from the end of an execution is newer than its last checkpoint; that of a killed one may be older.
     if landed.metrics.commits > monitor.record.metrics.commits || is_retry {
         cx.step.replace_user_data(landed.user_data.clone());
     }
-    landed
-        .exit_status
-        .iter()
-        .filter(|_| landed.phase != Phase::Open)
-        .for_each(|status| cx.step.set_exit_status(status));
+    monitor.record.user_data = cx.step.user_data()?;
+    if let Some(exit_status) = landed.exit_status.as_ref().filter(|_| landed.phase != Phase::Open) {
+        cx.step.set_exit_status(exit_status);
+    }
     if !monitor.sums_partitions() || landed.phase == Phase::Complete {
         monitor.mirror(&landed.metrics);
     }
-    if !is_retry && monitor.link.is_none() {
-        monitor.run.tell(Event::StepStarted(&monitor.record));
+    match &monitor.link {
+        Some(link) => link.with_rejects(|_, own| *own = landed.metrics.counts.rejected),
+        None if is_retry => {}
+        None => monitor.run.tell(Event::StepStarted(&monitor.record)),
     }
+    Ok(())
 }
 
 impl Monitor<'_> {

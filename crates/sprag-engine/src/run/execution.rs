@@ -1,6 +1,7 @@
 //! One execution of a job, from its first listener to its last.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use sprag_repository::Running;
 use super::flow::{Flow, Termination};
 use super::survey::{LostRun, survey};
 use super::{contain_panic, polling};
+use crate::commit::Checkpoint;
 use crate::events::Observer;
 use crate::{Element, Event, Execution, Instance, Job, Repository, Start, Status, StepExecution};
 
@@ -39,6 +41,8 @@ pub(crate) struct JobRun {
     pub rulings: HashMap<String, Ruling>,
     /// The instance's ended step executions, oldest first.
     pub history: Mutex<Vec<StepExecution>>,
+    /// Rises whenever a step or partition is seen to have committed or ended.
+    pub headway: Arc<AtomicU64>,
 }
 
 /// How an execution ended.
@@ -51,6 +55,12 @@ pub(crate) struct Ended {
 impl JobRun {
     pub fn history(&self) -> MutexGuard<'_, Vec<StepExecution>> {
         self.history.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether a step of the job's own flow has such a record.
+    pub fn has_record(&self, such: impl Fn(&StepExecution) -> bool) -> bool {
+        let names: HashSet<&String> = self.job.steps().map(|step| &step.name).collect();
+        self.history().iter().any(|record| names.contains(&record.name) && such(record))
     }
 
     /// The job's own context.
@@ -75,20 +85,17 @@ impl JobRun {
         let begun = contain_panic(|| self.begin(previous));
         let was_complete = begun == Ok(None);
         let cx = self.context();
-        let end = match begun {
-            Ok(Some(start)) => {
-                let obey_stop = || {
-                    if self.running.is_asked_to_stop().unwrap_or(false) {
-                        self.stop.request();
-                    }
-                };
-                polling(STOP_POLL, obey_stop, || {
-                    self.run(&cx, start, previous.and_then(|previous| previous.restart_at.as_deref()))
-                })
+        let obey_stop = || {
+            if self.running.is_asked_to_stop().unwrap_or(false) {
+                self.stop.request();
             }
-            Ok(None) => Termination::new(Status::Completed),
-            Err(_) if self.stop.is_requested() => Termination::new(Status::Stopped),
-            Err(error) => Termination::failed(error),
+        };
+        let restart_at = previous.and_then(|previous| previous.restart_at.as_deref());
+        let end = match begun.transpose() {
+            None => Termination::new(Status::Completed),
+            Some(Err(_)) if self.stop.is_requested() => Termination::new(Status::Stopped),
+            // Listeners and `on_failure` hear of a target that is down from the start, too.
+            Some(start) => polling(STOP_POLL, obey_stop, || self.run(&cx, start, restart_at)),
         };
         crash::point("job-done");
         let exit_status = cx.job.exit_status().unwrap_or_else(|| end.status.to_string());
@@ -104,32 +111,41 @@ impl JobRun {
     fn begin(&mut self, previous: Option<&Execution>) -> Result<Option<Start>> {
         *self.history() = self.repository.steps_until(self.running.id())?;
         let start = previous.map_or(Start::New, |previous| Start::Resumes(previous.id));
-        if !self.history().is_empty() {
+        // A step that failed before its first commit may have failed to reach its target, as the survey then did.
+        if self.has_record(|record| record.status == Status::Completed || record.metrics.commits > 0) {
             return Ok(Some(start));
         }
-        let Some(LostRun { run, completed }) = survey(self)? else { return Ok(Some(start)) };
-        self.running.adopt(&run)?;
-        (self.instance.run, self.instance.again) = (run, true);
-        let all = completed.len() == self.job.steps().count();
-        for (name, checkpoint) in completed {
+        let Some(LostRun { run, completed, obstacle }) = survey(self)? else { return Ok(Some(start)) };
+        if let Some(error) = obstacle {
+            // Abandoning this execution then gives that run up. With a step on record, it would pass for our own.
+            if !self.has_record(|_| true) {
+                self.running.adopt(&run, self.instance.again, &mut [])?;
+            }
+            return Err(error);
+        }
+        let record = |(name, checkpoint): (String, Option<Checkpoint>)| {
             let mut record = StepExecution::begin(self.running.id(), &name, None);
             if let Some(checkpoint) = checkpoint {
                 (record.metrics, record.exit_status) = (checkpoint.metrics, checkpoint.exit_status);
             }
             (record.status, record.ended) = (Status::Completed, Some(Utc::now()));
             record.exit_status.get_or_insert_with(|| Status::Completed.to_string());
-            self.running.save_step(&mut record, None)?;
-            self.history().push(record);
-        }
+            record
+        };
+        let mut records: Vec<StepExecution> = completed.into_iter().map(record).collect();
+        self.running.adopt(&run, true, &mut records)?;
+        (self.instance.run, self.instance.again) = (run, true);
+        let all = records.len() == self.job.steps().count();
+        self.history().extend(records);
         Ok((!all).then_some(Start::ResumesFromTarget))
     }
 
-    fn run(&self, cx: &Context, start: Start, restart_at: Option<&str>) -> Termination {
+    fn run(&self, cx: &Context, start: Result<Start>, restart_at: Option<&str>) -> Termination {
         let listeners = &self.job.listeners;
         let work = || {
             self.running.start()?;
-            self.tell(Event::Started { execution: self.running.id(), start });
-            listeners.iter().try_for_each(|listener| listener.before(cx))?;
+            start.iter().for_each(|&start| self.tell(Event::Started { execution: self.running.id(), start }));
+            start.and(listeners.iter().try_for_each(|listener| listener.before(cx)))?;
             let first = restart_at.map_or(Ok(0), |name| {
                 let gone = || {
                     Error::bad_job(format!("the job is to restart at `{name}`, and no longer has it"))

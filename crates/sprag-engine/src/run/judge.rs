@@ -68,7 +68,7 @@ impl Watch {
                 let is_first = self.state().retried.insert(piece.first_record + u64::from(*record));
                 let is_skippable = policy.limit > 0 && policy.classes.contains(error);
                 if (is_first || !is_skippable)
-                    && self.wait_to_retry(error, if is_first { 1 } else { self.count_failure(committed) })?
+                    && self.wait_to_retry(error, if is_first { 1 } else { self.count_failure(error, committed) })?
                 {
                     return Err(self.read_again(error.clone(), piece.end()));
                 }

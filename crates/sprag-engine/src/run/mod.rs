@@ -5,6 +5,7 @@ mod execution;
 mod flow;
 mod judge;
 mod partitions;
+mod plan;
 mod step;
 mod survey;
 mod watch;

@@ -1,20 +1,19 @@
 //! A partitioned step. Its own checkpoint holds the plan; each partition has a checkpoint of its own.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
-use sprag_core::{Context, Error, Guarantee, Params, PartitionListener, Result, State, from_state, to_state};
+use indexmap::IndexMap;
+use sprag_core::{Context, OutputCount, Params, PartitionListener, Result, State};
 
+use super::plan::plan;
 use super::step::{Monitor, REPORT_INTERVAL, StepEnd, run_partition};
 use super::{Attempt, Ending, contain_panic, thread};
 use crate::commit::Phase;
 use crate::step::Work;
 use crate::{Event, Metrics, Status, StepExecution};
-
-const MAX_PARTITIONS: usize = 100_000;
 
 enum News {
     Progress(u32, Box<Standing>),
@@ -60,7 +59,8 @@ pub(super) fn run_partitions(attempt: &mut Attempt<'_, '_>, job: &Context, work:
         listeners(&|listener| listener.begin(&cx))?;
         let plan = plan(attempt, job, work)?;
         let mut job = job.clone();
-        job.run = attempt.ledger.landed().run.clone();
+        // The checkpoint may be that of a run which the repository does not know.
+        (job.run, attempt.monitor.round) = (attempt.ledger.landed().run.clone(), attempt.ledger.landed().round);
         let ending = run_open(attempt.monitor, &job, &plan, &|news| match news {
             News::Collected(data) => listeners(&|listener| listener.collected(&cx, data)),
             News::Ended(end) => listeners(&|listener| listener.partition_ended(&cx, &end.0)),
@@ -83,42 +83,6 @@ pub(super) fn run_partitions(attempt: &mut Attempt<'_, '_>, job: &Context, work:
     let rolled_back = if completed { Ok(()) } else { listeners(&|listener| listener.rollback(&cx)) };
     let closed = rolled_back.and(listeners(&|listener| listener.after_completion(&cx, completed)));
     ending.and_then(|ending| closed.map(|()| ending))
-}
-
-/// The plan of the first attempt, which is committed before any partition starts.
-fn plan(attempt: &mut Attempt<'_, '_>, job: &Context, work: &Work) -> Result<Vec<Params>> {
-    let step = attempt.monitor.step;
-    let mut checkpoint = attempt.ledger.landed().clone();
-    let stored = checkpoint.position.as_ref().map(from_state::<Vec<Params>>).transpose()?;
-    let is_new = stored.is_none();
-    let plan = match (stored, &step.partitioner) {
-        (None, Some(partitioner)) => partitioner.plan(job)?,
-        (stored, _) => stored.unwrap_or_default(),
-    };
-    if plan.len() > MAX_PARTITIONS {
-        return Err(Error::bad_job(format!("{} partitions are more than the {MAX_PARTITIONS} allowed", plan.len()))
-            .with_cure("make fewer"));
-    }
-    let mut files = HashMap::new();
-    for (number, params) in (0..).zip(&plan).filter(|_| attempt.guarantees.contains(&Guarantee::Rewinds)) {
-        let route = step.fit_partition(job, Some((number, params)), number + 1)?.1.body.route();
-        for file in route.targets.into_iter().filter_map(|target| target.file).filter(|file| !file.starts_with("/dev"))
-        {
-            if let Some(other) = files.insert(file.clone(), number) {
-                return Err(Error::bad_job(format!(
-                    "partitions {other} and {number} would both write {}",
-                    file.display()
-                ))
-                .with_cure("put the partition's number in the path, as in out-${partition}.csv"));
-            }
-        }
-    }
-    attempt.may_have_written(&work.body.route())?;
-    if is_new {
-        (checkpoint.position, checkpoint.metrics.commits) = (Some(to_state(&plan)?), 1);
-        attempt.ledger.commit(&checkpoint).and_then(|()| attempt.ledger.settle())?;
-    }
-    Ok(plan)
 }
 
 /// How one partition stands.
@@ -156,6 +120,13 @@ fn standings(parent: &Monitor<'_>, count: usize) -> Vec<Standing> {
         }
     }
     standings
+}
+
+/// Whether a partition has committed records, or the repository cannot tell.
+pub(super) fn may_have_committed(parent: &Monitor<'_>, count: usize) -> bool {
+    let standings = standings(parent, count);
+    standings.iter().all(|standing| standing.record.is_none())
+        || standings.iter().any(|standing| standing.read > 0 || standing.is_done())
 }
 
 type Hear<'a> = &'a dyn Fn(&News) -> Result<()>;
@@ -219,9 +190,11 @@ fn follow(
             Ok(News::ThreadDone) => threads -= 1,
             Ok(News::Collected(_)) | Err(_) => {}
         }
-        if Instant::now() >= deadline {
+        let now = Instant::now();
+        if now >= deadline {
             result = result.and(report(&standings, parent));
-            deadline = Instant::now() + REPORT_INTERVAL;
+            // Summing very many partitions must not crowd out their news.
+            deadline = Instant::now() + REPORT_INTERVAL.max(10 * now.elapsed());
         }
         failed.fetch_or(result.is_err(), Ordering::Relaxed);
         outcome = outcome.and(result);
@@ -231,8 +204,13 @@ fn follow(
 }
 
 fn report(standings: &[Standing], parent: &mut Monitor<'_>) -> Result<()> {
-    let mut sum = Metrics::default();
-    standings.iter().filter_map(|standing| standing.record.as_ref()).try_for_each(|record| sum.add(&record.metrics))?;
+    // Each partition may have a file of its own, too many to search for in a list.
+    let (mut sum, mut outputs) = (Metrics::default(), IndexMap::<String, u64>::new());
+    for record in standings.iter().filter_map(|standing| standing.record.as_ref()) {
+        sum.add(&record.metrics)?;
+        sum.outputs.drain(..).for_each(|output| *outputs.entry(output.target).or_default() += output.rows);
+    }
+    sum.outputs = outputs.into_iter().map(|(target, rows)| OutputCount { target, rows }).collect();
     // The plan was committed, even if it is empty.
     sum.commits = sum.commits.max(1);
     if sum != parent.record.metrics {

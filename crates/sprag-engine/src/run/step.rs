@@ -1,6 +1,7 @@
 //! One execution of a step or of a partition: its listeners, and its record in the repository.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
@@ -113,7 +114,7 @@ impl<'r> Monitor<'r> {
         work: &Work,
         body: impl Fn(&mut Attempt<'_, '_>) -> Result<Ending>,
     ) -> Result<Ending> {
-        let watch = Arc::new(Watch::new(cx, &work.hooks, self.run.observer.clone(), self.link.clone()));
+        let watch = Arc::new(Watch::new(self.run, cx, &work.hooks, self.link.clone()));
         let ending = persist(self, cx, work, &watch, body);
         let (retries, rollbacks) = watch.setbacks();
         self.record.metrics.retries += retries;
@@ -144,6 +145,7 @@ impl<'r> Monitor<'r> {
         }
         self.reported = Instant::now();
         if landed.metrics.commits != self.record.metrics.commits {
+            self.run.headway.fetch_add(1, Ordering::Relaxed);
             self.mirror(&landed.metrics);
             self.record.user_data.clone_from(&landed.user_data);
             self.save()?;
@@ -170,6 +172,7 @@ impl<'r> Monitor<'r> {
             ending = Err(error);
             let _ = write(&ending);
         }
+        self.run.headway.fetch_add(1, Ordering::Relaxed);
         self.run.history().push(self.record.clone());
         if self.link.is_none() {
             self.run.tell(Event::StepEnded(&self.record));

@@ -12,6 +12,8 @@ pub(super) struct LostRun {
     pub run: Run,
     /// The steps that it is known to have completed, each with its checkpoint if a target kept that.
     pub completed: Vec<(String, Option<Checkpoint>)>,
+    /// Why it cannot be carried on.
+    pub obstacle: Option<Error>,
 }
 
 struct Trace<'a> {
@@ -33,10 +35,12 @@ impl Trace<'_> {
 /// Finds the run that this instance has to carry on, if there is one.
 pub(super) fn survey(run: &JobRun) -> Result<Option<LostRun>> {
     let cx = run.context();
-    let traces = run.job.steps().map(|step| trace(step, &cx)).collect::<Result<Vec<_>>>()?;
+    let traces = run.job.steps().map(|step| trace(run, step, &cx)).collect::<Result<Vec<_>>>()?;
     let latest = traces.iter().filter_map(|trace| Some(&trace.checkpoint.as_ref()?.run)).max_by_key(|run| run.started);
     let Some(lost) = latest else { return Ok(None) };
-    if run.repository.has_closed(&run.instance.identity, lost)? {
+    // Once a step has begun under this run, the steps' own checkpoints say how to go on.
+    let is_known = traces.iter().any(|trace| trace.of(&cx.run).is_some()) && run.has_record(|_| true);
+    if is_known || run.repository.has_closed(&run.instance.identity, lost)? {
         return Ok(None);
     }
     let is_complete = |trace: &Trace<'_>| trace.of(lost).is_some_and(|checkpoint| checkpoint.phase == Phase::Complete);
@@ -58,17 +62,17 @@ pub(super) fn survey(run: &JobRun) -> Result<Option<LostRun>> {
         false => traces.iter().filter(|trace| !trace.is_in_target()).collect(),
     };
     unknown.retain(|trace| !is_linear || trace.guarantees.iter().any(|guarantee| *guarantee != Guarantee::Rewinds));
-    if let Some(trace) = unknown.first() {
-        return Err(Error::fatal(format!(
+    let obstacle = unknown.first().map(|trace| {
+        Error::fatal(format!(
             "a run that this repository does not know reached step `{}`, and nothing says whether it ran step `{}`",
             traces[reached].step.name, trace.step.name
         ))
         .with_cure(
             "use that run's repository; or check the targets, `sprag abandon` this execution, and run with --again",
-        ));
-    }
+        )
+    });
     let completed = traces.iter().take(done).map(|trace| (trace.step.name.clone(), trace.of(lost).cloned()));
-    Ok(Some(LostRun { run: lost.clone(), completed: completed.collect() }))
+    Ok(Some(LostRun { run: lost.clone(), completed: completed.collect(), obstacle }))
 }
 
 fn is_linear(job: &Job) -> bool {
@@ -85,7 +89,7 @@ fn is_optional(job: &Job, step: &Step) -> bool {
     job.elements.iter().any(|element| element.name == step.name && element.when.is_some())
 }
 
-fn trace<'a>(step: &'a Step, job: &Context) -> Result<Trace<'a>> {
+fn trace<'a>(run: &JobRun, step: &'a Step, job: &Context) -> Result<Trace<'a>> {
     let (cx, work) = step.fit(job)?;
     let peek = || -> Result<Trace<'a>> {
         let (store, guarantees) = deciding_store(work.body.durability(&cx.for_new_attempt())?)?;
@@ -93,7 +97,7 @@ fn trace<'a>(step: &'a Step, job: &Context) -> Result<Trace<'a>> {
         Ok(Trace { step, checkpoint: Checkpoint::parse(&stored.body)?, guarantees })
     };
     let hooks = crate::step::Hooks { retry: work.hooks.retry.clone(), ..Default::default() };
-    let watch = Watch::new(&cx, &hooks, None, None);
+    let watch = Watch::new(run, &cx, &hooks, None);
     loop {
         match peek() {
             Err(error) if error.kind() == ErrorKind::Passing => watch.forgive(error, 0)?,

@@ -2,10 +2,12 @@
 
 use std::any::Any;
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sprag_core::{Context, Error, ErrorKind, ItemListener, Listener, Result, Stage, Supervisor};
 
+use super::JobRun;
 use super::partitions::Link;
 use crate::Event;
 use crate::events::Observer;
@@ -19,6 +21,7 @@ pub(crate) struct Watch {
     cx: Context,
     pub(super) hooks: Hooks,
     observer: Option<Observer>,
+    headway: Arc<AtomicU64>,
     pub(super) link: Option<Link>,
     state: Mutex<State>,
 }
@@ -27,6 +30,8 @@ pub(crate) struct Watch {
 pub(super) struct State {
     /// Errors in a row, and the count of committed records at which they began.
     failures: (u32, u64),
+    /// The job's headway at the latest of them.
+    headway: u64,
     retries: u64,
     rollbacks: u64,
     has_made_contact: bool,
@@ -45,8 +50,9 @@ pub(super) struct State {
 }
 
 impl Watch {
-    pub fn new(cx: &Context, hooks: &Hooks, observer: Option<Observer>, link: Option<Link>) -> Self {
-        Self { cx: cx.clone(), hooks: hooks.clone(), observer, link, state: Mutex::default() }
+    pub fn new(run: &JobRun, cx: &Context, hooks: &Hooks, link: Option<Link>) -> Self {
+        let (observer, headway) = (run.observer.clone(), Arc::clone(&run.headway));
+        Self { cx: cx.clone(), hooks: hooks.clone(), observer, headway, link, state: Mutex::default() }
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
@@ -160,10 +166,16 @@ impl Watch {
     }
 
     /// Counts an error among those in a row. `committed` counts the records that are safe.
-    pub(super) fn count_failure(&self, committed: u64) -> u32 {
-        let failures = &mut self.state().failures;
-        *failures = (if committed == failures.1 { failures.0 + 1 } else { 1 }, committed);
-        failures.0
+    ///
+    /// A passing error does not count if another partition or branch has committed meanwhile: that
+    /// one may hold the lock that this one waits for, as in one SQLite file, for as long as it runs.
+    pub(super) fn count_failure(&self, error: &Error, committed: u64) -> u32 {
+        let (mut state, headway) = (self.state(), self.headway.load(Ordering::Relaxed));
+        let is_waiting =
+            std::mem::replace(&mut state.headway, headway) != headway && error.kind() == ErrorKind::Passing;
+        let before = if committed == state.failures.1 { state.failures.0 } else { 0 };
+        state.failures = ((before + u32::from(!is_waiting)).max(1), committed);
+        state.failures.0
     }
 
     /// Waits out an error that the policy retries, or gives it back.
@@ -171,7 +183,7 @@ impl Watch {
         if self.state().gave_up || !self.hooks.retry.classes.contains(&error) {
             return Err(error);
         }
-        let failures = self.count_failure(committed);
+        let failures = self.count_failure(&error, committed);
         if self.wait_to_retry(&error, failures)? { Ok(()) } else { Err(self.exhausted(error, failures)) }
     }
 

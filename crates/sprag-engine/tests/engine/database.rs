@@ -18,6 +18,8 @@ pub struct Server {
     pub flaky: Option<(fastrand::Rng, u32)>,
     /// How many commits may be in flight.
     pub depth: usize,
+    /// Refuses every connection, as for a wrong password.
+    pub denies: bool,
 }
 
 impl Server {
@@ -86,7 +88,8 @@ impl Connection {
 
 impl CheckpointStore for Connection {
     fn peek(&mut self) -> Result<Option<Stored>> {
-        Ok(self.database.server().checkpoints.get(&self.key).map(|(stored, _)| stored.clone()))
+        let mut server = self.database.server();
+        server.hiccup().map(|()| server.checkpoints.get(&self.key).map(|(stored, _)| stored.clone()))
     }
 
     fn claim(&mut self, claim: Claim<'_>) -> Result<Stored> {
@@ -154,6 +157,9 @@ impl Writer<Vec<i64>> for Database {
     }
 
     fn durability(&self, cx: &Context) -> Result<Durability> {
+        if self.server().denies {
+            return Err(Error::fatal("access denied"));
+        }
         Ok(Durability::Transactional(Box::new(self.connect(cx))))
     }
 

@@ -2,11 +2,17 @@
 
 mod database;
 mod instances;
+mod jakarta;
+mod partitions;
 mod pipeline;
 mod protocol;
+mod recovery;
+mod script;
 
-use sprag_core::{Bound, Context, Counts, Error, Reader, Result, Transform, Transformed};
-use sprag_engine::Report;
+use std::time::Duration;
+
+use sprag_core::{Bound, Context, Counts, Error, Params, Reader, Result, Transform, Transformed};
+use sprag_engine::{Element, Job, Report, Retry};
 use sprag_testkit::Ids;
 
 /// The numbers 1 to `count`.
@@ -44,4 +50,39 @@ fn counts(report: &Report) -> [u64; 4] {
 
 fn lines(ids: impl IntoIterator<Item = i64>) -> Vec<String> {
     ids.into_iter().map(|id| id.to_string()).collect()
+}
+
+fn patient() -> Retry {
+    Retry { limit: 200, delay: Duration::ZERO, ..Retry::default() }
+}
+
+fn job(first: impl Into<Element>) -> Job {
+    Job::new("job").step(first)
+}
+
+/// A plan of partitions that have no parameter but their number.
+fn parts(count: usize) -> Vec<Params> {
+    vec![Params::new(); count]
+}
+
+/// The partition's number. A step that is only checked counts as its first.
+fn part(cx: &Context) -> i64 {
+    cx.key.partition.saturating_sub(1).into()
+}
+
+/// The error of a job that has to fail.
+#[track_caller]
+fn failure(report: Report) -> String {
+    report.into_result().map(|report| report.outcome).unwrap_err().to_string()
+}
+
+#[track_caller]
+fn wait_until(condition: impl Fn() -> bool) {
+    for _ in 0..30_000 {
+        if condition() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    panic!("waited in vain");
 }

@@ -1,18 +1,14 @@
 //! The commit protocol: replay, fencing, and runs that only a target remembers.
 
 use std::sync::{Arc, Barrier};
-use std::time::Duration;
 
 use sprag_core::{Error, ErrorKind};
 use sprag_engine::{Commit, Job, Outcome, Rejects, Retry, RunOptions, Step};
 use sprag_testkit::{Collect, Fault, Faulty, Harness, Ids, check_writer_of};
 
 use crate::database::Database;
-use crate::{counts, failing_at, lines, numbers, processed};
-
-fn patient() -> Retry {
-    Retry { limit: 200, delay: Duration::ZERO, ..Retry::default() }
-}
+use crate::script::Log;
+use crate::{counts, failing_at, lines, numbers, patient, processed};
 
 fn load(reader: impl sprag_core::Reader<Vec<i64>>, database: &Database) -> Job {
     Job::new("load").step(Step::chunks("load", reader, database.clone()).commit(Commit::rows(2)))
@@ -72,9 +68,9 @@ fn a_commit_too_large_to_hold_is_read_again_to_find_its_bad_record() {
 
 #[test]
 fn retries_are_bounded() {
-    let database = Database::default();
-    database.server().flaky = Some((fastrand::Rng::with_seed(1), 1));
-    let step = Step::from(Step::chunks("load", numbers(3), database)).retry(Retry { limit: 3, ..patient() });
+    let log = Log::default();
+    log.fail("w1", Error::passing("connection lost"), usize::MAX);
+    let step = Step::from(Step::chunks("load", numbers(3), log)).retry(Retry { limit: 3, ..patient() });
     let report = Harness::new().run(&Job::new("load").step(step));
     assert_eq!(report.steps[0].metrics.retries, 3);
     assert!(report.error.unwrap().to_string().contains("gave up after 4 tries"));
@@ -131,20 +127,8 @@ fn a_second_run_cut_off_between_steps_does_not_repeat_the_first_step() {
 
 #[test]
 fn a_lost_run_is_refused_where_nothing_says_what_an_unrepeatable_step_did() {
-    struct Mail;
-
-    impl sprag_core::Task for Mail {
-        fn endpoint(&self) -> sprag_core::Endpoint {
-            sprag_core::Endpoint::named("mail")
-        }
-
-        fn run(&self, _: &sprag_core::Context, _: &mut dyn sprag_core::Progress) -> sprag_core::Result<Option<String>> {
-            Ok(None)
-        }
-    }
-
     let database = Database::default();
-    let job = load(numbers(2), &database).step(Step::task("mail", Mail));
+    let job = load(numbers(2), &database).step(Log::default().task("mail"));
     Harness::new().complete(&job);
     let harness = Harness::new();
     for _ in 0..2 {

@@ -10,6 +10,7 @@ CREATE TABLE instance (
     status      TEXT NOT NULL -- of its latest execution
 );
 CREATE INDEX instance_by_identity ON instance (identity, id);
+CREATE INDEX instance_by_run ON instance (run_id);
 CREATE INDEX instance_by_job ON instance (job, status);
 
 CREATE TABLE execution (
