@@ -4,6 +4,7 @@ mod commands;
 mod control;
 mod job_files;
 mod kills;
+mod no_rollback;
 mod rules;
 mod typed;
 
