@@ -116,6 +116,11 @@ impl<'a, T: Rows> Targets<'a, T> {
                 payloads = encoded.into_iter().map(Some).collect();
                 self.admit(&[piece])?;
             }
+            // A refusal must be known before the record goes to a sink that cannot give it up.
+            let keeps = |(index, _): &(usize, _)| {
+                matches!(self.guarantees[*index], Guarantee::Idempotent | Guarantee::AtLeastOnce)
+            };
+            let careful = careful || self.sinks[turn + 1..].iter().any(keeps);
             let (index, sink) = &mut self.sinks[turn];
             let payload = payloads[*index].take().ok_or_else(|| Error::fatal("an output was written twice"))?;
             let refusals = sink.write(&piece.batch(careful), payload)?;

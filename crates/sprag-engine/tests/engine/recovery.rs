@@ -15,7 +15,7 @@ fn load(name: &str, reader: impl Reader<Vec<i64>>, database: &Database) -> Step 
     Step::chunks(name, reader, database.clone()).commit(Commit::rows(2)).into()
 }
 
-struct Upserts(Collect);
+struct Upserts(Log);
 
 impl Writer<Vec<i64>> for Upserts {
     fn endpoint(&self) -> Endpoint {
@@ -41,13 +41,22 @@ fn an_error_while_the_source_is_slow_splits_no_window() {
             std::thread::sleep(Duration::from_millis(if id % 3 == 2 { 60 } else { 0 }));
             Ok(Some(id))
         });
-        let step = Step::chunks("load", slow, database.clone()).also_write(Upserts(Collect::default()));
+        let step = Step::chunks("load", slow, database.clone()).also_write(Upserts(Log::default()));
         let step = Step::from(step.also_write(copy.clone()).commit(Commit::rows(3))).retry(patient());
         let report = Harness::new().run_with(&job(step), &RunOptions::default().workers(1));
         assert_eq!(report.error, None, "seed {seed}");
         assert_eq!((lines(database.rows()), copy.lines()), (lines(1..=12), lines(1..=12)), "seed {seed}");
     };
     std::thread::scope(|scope| (0..30).for_each(|seed| drop(scope.spawn(move || run(seed)))));
+}
+
+#[test]
+fn a_record_that_a_database_would_refuse_late_reaches_no_output_that_keeps_it() {
+    let (log, database) = (Log::default(), Database::default());
+    database.server().refuses = vec![2];
+    let step = Step::chunks("load", numbers(3), database).also_write(Upserts(log.clone())).rejects(Rejects::limit(1));
+    Harness::new().complete(&job(step));
+    assert_eq!(log.take_only(&["w"]), "w[1,3]");
 }
 
 #[test]
