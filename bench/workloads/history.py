@@ -12,10 +12,11 @@ from ..model import JOBS, Contender, Setting, Target, workload
 PAST = 100_000
 SHORT = "sprag, short history"
 
-# Copies of the first run: all of one job and identity, which is the worst for the indexes.
+# Copies of the first run: all of one job and identity, the worst for the indexes.
 MULTIPLY = f"""
     CREATE TEMP TABLE number AS
-        WITH RECURSIVE up(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM up WHERE n < {PAST})
+        WITH RECURSIVE up(n) AS
+            (SELECT 2 UNION ALL SELECT n + 1 FROM up WHERE n < {PAST})
         SELECT n FROM up;
     INSERT INTO instance
         SELECT n, job, identity, lower(hex(randomblob(16))), run_started, again, status
@@ -50,7 +51,9 @@ def contenders(setting: Setting) -> list[Contender]:
     return [long, after_one_run(SHORT, setting.folder / "short.db")]
 
 
-for _name, _what, _rows in [("start", "A start", 1), ("commits", "1,000 commits", 1000)]:
+CASES = [("start", "A start", 1), ("commits", "1,000 commits", 1000)]
+
+for _name, _what, _rows in CASES:
     workload(
         f"history-{_name}",
         f"{_what} after {PAST:,} executions",
