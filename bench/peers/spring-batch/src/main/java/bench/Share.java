@@ -2,6 +2,8 @@ package bench;
 
 import com.mongodb.client.MongoClients;
 import java.net.URI;
+import java.text.NumberFormat;
+import java.text.SimpleDateFormat;
 import java.util.Map;
 import javax.sql.DataSource;
 import org.bson.Document;
@@ -13,10 +15,11 @@ import org.springframework.batch.infrastructure.item.database.builder.JdbcBatchI
 import org.springframework.batch.infrastructure.item.database.builder.JdbcPagingItemReaderBuilder;
 import org.springframework.batch.infrastructure.item.file.builder.FlatFileItemReaderBuilder;
 import org.springframework.batch.infrastructure.item.file.builder.FlatFileItemWriterBuilder;
+import org.springframework.batch.infrastructure.item.file.transform.AbstractLineTokenizer;
+import org.springframework.batch.infrastructure.item.file.transform.DefaultFieldSetFactory;
 import org.springframework.batch.infrastructure.item.file.transform.DelimitedLineTokenizer;
 import org.springframework.batch.infrastructure.item.file.transform.FixedLengthTokenizer;
 import org.springframework.batch.infrastructure.item.file.transform.LineAggregator;
-import org.springframework.batch.infrastructure.item.file.transform.LineTokenizer;
 import org.springframework.batch.infrastructure.item.file.transform.Range;
 import org.springframework.core.io.FileSystemResource;
 import org.springframework.data.domain.Sort;
@@ -41,7 +44,9 @@ record Share(int index, int skip, int count, int chunk, DataSource database) {
     return lines(path, 0, tokenizer);
   }
 
-  private ItemReader<Transaction> lines(String path, int headers, LineTokenizer tokenizer) {
+  private ItemReader<Transaction> lines(String path, int headers, AbstractLineTokenizer tokenizer) {
+    // Otherwise each line gets formats of its own.
+    tokenizer.setFieldSetFactory(new DefaultFieldSetFactory(new SimpleDateFormat(), NumberFormat.getInstance()));
     return new FlatFileItemReaderBuilder<Transaction>()
         .name("lines").resource(new FileSystemResource(path)).encoding("UTF-8")
         .linesToSkip(headers + skip).maxItemCount(count)
