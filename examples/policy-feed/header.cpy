@@ -1,0 +1,3 @@
+       01  FEED-HEADER.
+           05  KIND              PIC X.
+           05  FEED-NUMBER       PIC 9(6).
