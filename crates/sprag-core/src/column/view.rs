@@ -83,14 +83,28 @@ impl<'a> ColumnView<'a> {
         }
     }
 
-    /// What `print`, such as [`Value::write_text`], makes of the first `rows` values.
-    #[inline(always)]
-    pub fn print(&self, rows: usize, print: impl Fn(Value<'a>, &mut Vec<u8>) + Copy) -> Printed<'static> {
+    /// The first `rows` values in their text form.
+    pub fn print_text(&self, rows: usize) -> Printed<'static> {
+        self.print::<false>(rows)
+    }
+
+    /// The first `rows` values in their JSON form.
+    pub fn print_json(&self, rows: usize) -> Printed<'static> {
+        self.print::<true>(rows)
+    }
+
+    // A function passed as a value is called through a shim, which the compiler does not inline.
+    fn print<const JSON: bool>(&self, rows: usize) -> Printed<'static> {
+        #[inline(always)]
+        fn write<const JSON: bool>(value: Value<'_>, out: &mut Vec<u8>) {
+            if JSON { value.write_json(out) } else { value.write_text(out) }
+        }
+
         // Naming the variant gives each common type a loop with no choice left in it.
         macro_rules! each {
             ($row:ident => $value:expr) => {
                 Printed::each(rows, rows * 24, |$row, out| {
-                    if self.is_null($row) { print(Value::Null, out) } else { print($value, out) }
+                    if self.is_null($row) { write::<JSON>(Value::Null, out) } else { write::<JSON>($value, out) }
                 })
             };
         }

@@ -1,6 +1,6 @@
 //! Rows as JSON objects.
 
-use crate::column::{ColumnView, Printed, Type, Value, Window, append_start, write_escaped, write_json_string};
+use crate::column::{ColumnView, Printed, Type, Window, append_start, write_escaped, write_json_string};
 use crate::{RecordBatch, Result};
 
 /// Writes a batch's rows as JSON: an object for a row of columns, a document as it is.
@@ -55,7 +55,7 @@ impl<'a> RowsAsJson<'a> {
     /// A column's values, and the quote that is still to be put around each.
     fn print(&self, view: &ColumnView<'a>) -> (Printed<'a>, &'static [u8]) {
         let Some(texts) = view.texts().filter(|_| matches!(view.ty(), Type::Text | Type::Uuid)) else {
-            return (view.print(self.rows, Value::write_json), b"");
+            return (view.print_json(self.rows), b"");
         };
         let has_escapes = texts.contain(Window::special_in_json);
         if !has_escapes && !view.has_nulls() {

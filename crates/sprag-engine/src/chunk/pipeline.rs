@@ -14,7 +14,7 @@ use super::Piece;
 use crate::run::{contain_panic, thread};
 
 /// How far the workers may run ahead of the writing, for each of them.
-const BYTES_AHEAD_PER_WORKER: usize = 4 << 20;
+const BYTES_AHEAD_PER_WORKER: usize = 3 << 20;
 
 /// What a piece costs beside its data, so that tiny ones are bounded too.
 const PIECE_OVERHEAD: usize = 16 << 10;

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sprag_core::column::{ColumnView, Printed, Value, Window, append_start};
+use sprag_core::column::{ColumnView, Printed, Window, append_start};
 use sprag_core::settings::JobPath;
 use sprag_core::{Error, ErrorKind, Prepared, RecordBatch, Refusal, Result, SchemaRef};
 
@@ -138,7 +138,7 @@ impl Quoter {
             }
         };
         let Some(texts) = view.texts() else {
-            let plain = view.print(rows, Value::write_text);
+            let plain = view.print_text(rows);
             // No number or time holds one of these.
             if [self.delimiter, self.quote].iter().all(|mark| b",;\t|\"'\xfe".contains(mark)) {
                 return plain;
