@@ -109,7 +109,8 @@ fn the_schema_names_every_component() {
 fn the_job_in_the_readme_and_the_quickstart_run() {
     let sprag = sprag();
     let printed = sprag.run(&["run", &example("quickstart/payments.yaml")]).exits(0).stdout;
-    let last = r#"{"id":5,"payee":"Orchard Supplies","amount":3000.05,"due":"2026-01-12","status":"BOOKED","gross":3600.06}"#;
+    let last =
+        r#"{"id":5,"payee":"Orchard Supplies","amount":3000.05,"due":"2026-01-12","status":"BOOKED","gross":3600.06}"#;
     assert_eq!((printed.lines().count(), printed.lines().last()), (4, Some(last)));
 
     let readme = std::fs::read_to_string(example("../README.md")).unwrap();

@@ -2,6 +2,7 @@
 
 mod commands;
 mod control;
+mod examples;
 mod job_files;
 mod kills;
 mod no_rollback;
