@@ -7,24 +7,30 @@
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 
-use bson::{Bson, Document, RawBson, RawBsonRef, doc};
+use bson::{Bson, Document, RawBson, RawBsonRef, RawDocument, doc};
 
 use serde::{Deserialize, Serialize};
 use sprag_core::runtime::{block_on, handle};
-use sprag_core::{Batch, Error, Opening, RecordBatch, Refusal, Result, Sink, State, from_state, to_state};
+use sprag_core::{Batch, Error, Opening, Payload, RecordBatch, Refusal, Result, Sink, State, from_state, to_state};
 use tokio::task::JoinHandle;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::statements::{Statements, is_before, rows_of_record, serials};
 use super::target::{Refused, Target, Via};
 use crate::failure::{DUPLICATE_KEY, of_driver};
-use crate::raw::{self, malformed};
+use crate::raw::malformed;
 
 /// How many batches are under way at once, so that the server works while it waits for its journal.
 const BATCHES_AHEAD: usize = 4;
 
+/// Each command waits for the journal, so small batches are gathered until they take this much memory.
+const GATHERED_BYTES: usize = 512 << 10;
+
 /// How many rows go at once where each refusal means sending the rest again.
 const ORDERED_ROWS: usize = 256;
+
+/// Where a document's other fields begin: after its length, and the type, name and bytes of an ObjectId `_id`.
+const DERIVED_ID_END: usize = 4 + 1 + 4 + 12;
 
 pub(super) struct StandaloneSink {
     target: Arc<Target>,
@@ -33,6 +39,8 @@ pub(super) struct StandaloneSink {
     twins: BTreeSet<u64>,
     /// The hashes of the window's documents so far.
     announced: HashSet<u128>,
+    /// Small batches that will go as one.
+    gathered: Statements,
     in_flight: VecDeque<JoinHandle<Result<()>>>,
     /// The highest `_id` that a batch in flight brought.
     last_id: Option<RawBson>,
@@ -53,6 +61,7 @@ impl StandaloneSink {
             replay_before: opening.replay_before,
             twins,
             announced: HashSet::new(),
+            gathered: Statements::default(),
             in_flight: VecDeque::new(),
             last_id: None,
         })
@@ -61,15 +70,53 @@ impl StandaloneSink {
     /// The hashes of the stored documents that have the `_id`s of these rows, and of those `_id`s.
     async fn stored(&self, statements: &Statements, rows: &[usize]) -> Result<HashSet<u128>> {
         let mut hashes = HashSet::new();
+        self.each_stored(statements, rows, |stored| {
+            hashes.insert(xxh3_128(stored.as_bytes()));
+            hashes.extend(stored.get("_id").ok().flatten().and_then(object_id_hash));
+        })
+        .await?;
+        Ok(hashes)
+    }
+
+    async fn each_stored(
+        &self,
+        statements: &Statements,
+        rows: &[usize],
+        mut see: impl FnMut(&RawDocument),
+    ) -> Result<()> {
         for rows in rows.chunks(2000) {
-            let filter = with_ids(statements, rows)?;
-            let mut found = self.target.collection.find(filter).await.map_err(of_driver)?;
+            let mut found = self.target.collection.find(with_ids(statements, rows)?).await.map_err(of_driver)?;
             while found.advance().await.map_err(of_driver)? {
-                hashes.insert(xxh3_128(found.current().as_bytes()));
-                hashes.extend(raw::lookup(found.current(), "_id")?.and_then(object_id_hash));
+                see(found.current());
             }
         }
-        Ok(hashes)
+        Ok(())
+    }
+
+    /// Fails if a replayed record is stored under the derived `_id` of another. A live source that has
+    /// gained or lost a record numbers the rest anew, and the replay would lose one and double another.
+    async fn require_same_places(&self, batch: &Batch<'_>, statements: &Statements) -> Result<()> {
+        let replayed = (0..statements.len()).take_while(|row| batch.ordinal(*row) < self.replay_before);
+        let derived: Vec<_> =
+            replayed.filter(|row| statements.own_ids.binary_search(&(*row as u32)).is_err()).collect();
+        if derived.is_empty() || !self.target.inserts {
+            return Ok(());
+        }
+        let documents = derived.iter().map(|row| statements.get(*row).map(RawDocument::as_bytes));
+        let mut missing: HashSet<&[u8]> = documents.collect::<Result<_>>()?;
+        let mut others = HashSet::new();
+        let content = |document: &[u8]| document.get(DERIVED_ID_END..).map(xxh3_128);
+        self.each_stored(statements, &derived, |stored| {
+            if !missing.remove(stored.as_bytes()) {
+                others.insert(content(stored.as_bytes()));
+            }
+        })
+        .await?;
+        if !missing.iter().any(|document| others.contains(&content(document))) {
+            return Ok(());
+        }
+        Err(Error::fatal("the source has gained or lost records since they were sent, and they bring no `_id`")
+            .with_cure("undo that change; or `sprag abandon` the execution, take its documents out and start afresh"))
     }
 
     /// Whether no `_id` in the range of these rows is taken: one seek instead of one for each row.
@@ -101,13 +148,22 @@ impl StandaloneSink {
     }
 
     /// Sends a batch without waiting for it. A refusal becomes a bad-record error, and so a careful replay.
-    fn send_ahead(&mut self, statements: Statements) -> Result<()> {
+    fn send_ahead(&mut self, statements: &Statements) -> Result<()> {
         if let (Some(first), Some(last)) = (statements.own_ids.first(), statements.own_ids.last()) {
             let first = statements.id(*first as usize)?;
             let before = self.last_id.replace(statements.id(*last as usize)?.into());
             if before.is_some_and(|before| !is_before(before.as_raw_bson_ref(), first)) {
-                self.wait(0)?;
+                self.settle()?;
             }
+        }
+        self.gathered.append(statements);
+        if self.gathered.bytes() < GATHERED_BYTES { Ok(()) } else { self.send_gathered() }
+    }
+
+    fn send_gathered(&mut self) -> Result<()> {
+        let statements = std::mem::take(&mut self.gathered);
+        if statements.len() == 0 {
+            return Ok(());
         }
         self.wait(BATCHES_AHEAD - 1)?;
         let target = Arc::clone(&self.target);
@@ -116,6 +172,12 @@ impl StandaloneSink {
             target.send(&statements, &rows, Via::Regardless).await?.pop().map_or(Ok(()), |refused| Err(refused.error))
         }));
         Ok(())
+    }
+
+    /// Waits until all that was written is acknowledged.
+    fn settle(&mut self) -> Result<()> {
+        self.send_gathered()?;
+        self.wait(0)
     }
 
     /// Waits until at most `most` batches are in flight.
@@ -183,6 +245,7 @@ impl Sink<RecordBatch, Statements> for StandaloneSink {
         let rows = statements.own_ids.iter().map(|row| *row as usize);
         // What may have been sent was announced before, when the collection did not hold it yet.
         let (replayed, fresh): (Vec<_>, Vec<_>) = rows.partition(|row| batch.ordinal(*row) < self.replay_before);
+        block_on(self.require_same_places(batch, statements))?;
         for row in replayed {
             self.announced.insert(xxh3_128(statements.get(row)?.as_bytes()));
         }
@@ -207,10 +270,10 @@ impl Sink<RecordBatch, Statements> for StandaloneSink {
         let is_one_row_each = batch.records.is_sorted_by(|one, other| one < other);
         let refusals =
             if is_independent && is_one_row_each && !batch.careful && batch.first_record >= self.replay_before {
-                self.send_ahead(statements)?;
+                self.send_ahead(&statements)?;
                 Vec::new()
             } else {
-                self.wait(0)?;
+                self.settle()?;
                 match is_one_row_each {
                     true => block_on(self.write_rows(batch, &statements))?,
                     false => block_on(self.write_records(batch, &statements))?,
@@ -225,7 +288,7 @@ impl Sink<RecordBatch, Statements> for StandaloneSink {
     }
 
     fn flush(&mut self) -> Result<State> {
-        self.wait(0)?;
+        self.settle()?;
         self.announced.clear();
         let mut saved = Saved::default();
         for serial in self.twins.iter().copied() {

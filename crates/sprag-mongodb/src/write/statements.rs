@@ -46,6 +46,13 @@ impl Statements {
         raw::view(&self.bytes[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]])
     }
 
+    /// Adds another batch's rows, only to be sent: it keeps no note of their `_id`s.
+    pub(super) fn append(&mut self, other: &Self) {
+        self.ends.extend(other.ends.iter().map(|end| self.bytes.len() + end));
+        self.bytes.extend_from_slice(&other.bytes);
+        self.has_zero_timestamp |= other.has_zero_timestamp;
+    }
+
     /// For inserts, a row's `_id`.
     pub(super) fn id(&self, row: usize) -> Result<RawBsonRef<'_>> {
         Ok(raw::lookup(self.get(row)?, "_id")?.unwrap_or(RawBsonRef::Null))

@@ -93,6 +93,23 @@ fn only_real_duplicates_are_rejected_whatever_is_replayed() {
 }
 
 #[test]
+fn a_replay_keeps_later_changes_and_refuses_a_source_that_has_shifted() {
+    let (scratch, harness) = (Scratch::new(Server::MongodbStandalone), Harness::new());
+    let run = |numbers: &[i32], nth| {
+        let texts: Vec<_> = numbers.iter().map(|n| format!(r#"{{"n":{n}}}"#)).collect();
+        let writer = Faulty::new(scratch.writer(), Fault::Flush, nth, ErrorKind::Fatal);
+        let step = Step::chunks("load", documents(&texts), writer).commit(Commit::rows(3));
+        harness.run(&Job::new("load").step(step)).error.map(|error| error.to_string())
+    };
+    assert!(run(&[1, 3, 5, 7], 2).unwrap().contains("injected fault"));
+    assert!(run(&[1, 2, 3, 5, 7], 0).unwrap().contains("gained or lost records"));
+    assert!(run(&[1, 5, 7], 0).unwrap().contains("gained or lost records"));
+    scratch.command(doc! {"update": "c", "updates": [{"q": {"n": 3}, "u": {"$set": {"n": 30}}}]});
+    assert_eq!(run(&[1, 3, 5, 7], 0), None);
+    assert_eq!(scratch.all("c").iter().map(|one| one.get_i32("n").unwrap()).collect::<Vec<_>>(), [1, 30, 5, 7]);
+}
+
+#[test]
 fn many_duplicates_cost_no_replay_each() {
     const RECORDS: usize = 10_000;
     for mode in [Mode::Insert, Mode::Upsert] {

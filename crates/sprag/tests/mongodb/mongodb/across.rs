@@ -90,26 +90,27 @@ impl Stores {
         }
     }
 
-    /// The steps that copy from a reader into an empty table.
-    fn copy(&mut self, reader: &str, store: Store, table: &str) -> Vec<String> {
+    /// The step that makes a table, where the writer does not.
+    fn create(&mut self, store: Store, table: &str) -> Option<String> {
+        if let Store::Sql(Some(_)) = store {
+            let (url, prefix) = (self.url(store), &self.prefix);
+            self.drops
+                .push(format!("task: {{sql: {{url: '{url}', statements: DROP TABLE IF EXISTS {prefix}{table}}}}}"));
+        }
+        let columns = COLUMNS.map(|(name, _, ty, _)| format!("{name} {ty}")).join(", ");
+        matches!(store, Store::Cassandra).then(|| self.cql(&format!("CREATE TABLE {table} ({columns})")))
+    }
+
+    /// The step that copies from a reader into a table.
+    fn copy(&self, reader: &str, store: Store, table: &str) -> String {
         let (url, prefix) = (self.url(store), &self.prefix);
-        let mut steps = Vec::new();
         let writer = match store {
             Store::File(format) => format!("{format}: {{path: {table}.{format}}}"),
-            Store::Sql(_) => {
-                self.drops
-                    .push(format!("task: {{sql: {{url: '{url}', statements: DROP TABLE IF EXISTS {prefix}{table}}}}}"));
-                format!("sql: {{url: '{url}', table: {prefix}{table}, create: true, key: id}}")
-            }
+            Store::Sql(_) => format!("sql: {{url: '{url}', table: {prefix}{table}, create: true, key: id}}"),
             Store::Mongodb => format!("mongodb: {{url: '{url}', collection: {table}}}"),
-            Store::Cassandra => {
-                let columns = COLUMNS.map(|(name, _, ty, _)| format!("{name} {ty}")).join(", ");
-                steps.push(self.cql(&format!("CREATE TABLE {table} ({columns})")));
-                format!("cassandra: {{url: '{url}', table: {table}, zone: UTC}}")
-            }
+            Store::Cassandra => format!("cassandra: {{url: '{url}', table: {table}, zone: UTC}}"),
         };
-        steps.push(format!("read: {{{reader}}}, write: {{{writer}}}"));
-        steps
+        format!("read: {{{reader}}}, write: {{{writer}}}")
     }
 }
 
@@ -122,26 +123,34 @@ impl Drop for Stores {
 #[test]
 fn every_type_goes_from_every_reader_to_every_writer_with_postgres_mysql_and_cassandra() {
     let mut stores = Stores::new();
-    let values = COLUMNS.map(|(name, _, _, value)| format!("\"{name}\":{value}")).join(",");
+    let values: String = COLUMNS[1..].iter().map(|(name, _, _, value)| format!(",\"{name}\":{value}")).collect();
     let nulls: String = COLUMNS[1..].iter().map(|(name, ..)| format!(",\"{name}\":null")).collect();
-    let expected = format!("{{{values}}}\n{{\"id\":2{nulls}}}\n");
-    stores.database.sprag.file("seed.jsonl", &expected);
-
-    let mut faults = Vec::new();
+    // A row's id says which source it comes from, so that one table can take the rows of all.
+    let (mut expected, mut seeds) = (String::new(), Vec::new());
     for (from, source) in STORES.into_iter().enumerate() {
-        let seed = stores.copy(&stores.reader(Store::File("jsonl"), "seed"), source, &format!("s{from}"));
-        stores.database.run(&seed);
-        for (to, target) in STORES.into_iter().enumerate() {
-            let table = format!("s{from}_{to}");
-            let mut steps = stores.copy(&stores.reader(source, &format!("s{from}")), target, &table);
-            steps.push(format!("read: {{{}}}, write: {{jsonl: {{path: '-'}}}}", stores.reader(target, &table)));
-            let ran = stores.database.sprag.run(&stores.database.job(&steps));
-            if ran.code != Some(0) || ran.stdout != expected {
-                faults.push(format!("{source:?} to {target:?}:\n{}{}", ran.stdout, ran.stderr));
+        let (table, rows) = (format!("s{from}"), format!("{{\"id\":1{from}0{values}}}\n{{\"id\":1{from}1{nulls}}}\n"));
+        stores.database.sprag.file(&format!("seed{from}.jsonl"), &rows);
+        expected += &rows;
+        seeds.extend(stores.create(source, &table));
+        seeds.push(stores.copy(&stores.reader(Store::File("jsonl"), &format!("seed{from}")), source, &table));
+    }
+    stores.database.run(&seeds);
+
+    for (to, target) in STORES.into_iter().enumerate() {
+        let is_file = matches!(target, Store::File(_));
+        let mut steps = Vec::from_iter(stores.create(target, &format!("t{to}")));
+        for (from, source) in STORES.into_iter().enumerate() {
+            let table = if is_file { format!("t{to}_{from}") } else { format!("t{to}") };
+            steps.push(stores.copy(&stores.reader(source, &format!("s{from}")), target, &table));
+            if is_file || from == STORES.len() - 1 {
+                steps.push(format!("read: {{{}}}, write: {{jsonl: {{path: '-'}}}}", stores.reader(target, &table)));
             }
         }
+        let ran = stores.database.sprag.run(&stores.database.job(&steps)).exits(0);
+        let mut lines: Vec<_> = ran.stdout.lines().collect();
+        lines.sort_unstable();
+        assert_eq!(lines, Vec::from_iter(expected.lines()), "to {target:?}");
     }
-    assert!(faults.is_empty(), "expected:\n{expected}\n{}", faults.join("\n"));
 }
 
 #[test]

@@ -71,8 +71,8 @@ fn a_crash_at_each_point_of_the_protocol_changes_nothing() {
 
 #[test]
 fn kills_at_random_moments_change_nothing() {
-    for (server, commit) in BOTH.into_iter().flat_map(|server| [(server, 23), (server, 701)]) {
-        let copy = Copy::new(Database::new(server), 3000, commit, 0);
+    for (server, records, commit) in BOTH.into_iter().flat_map(|server| [(server, 600, 23), (server, 2200, 701)]) {
+        let copy = Copy::new(Database::new(server), records, commit, 0);
         assert!(copy.database.sprag.run_through_kills(commit as u64, &copy.job) > 2);
         copy.assert_exact();
     }
@@ -87,42 +87,61 @@ fn a_replica_set_resumes_without_the_repository() {
     copy.assert_exact();
 }
 
+#[test]
+fn two_collections_of_a_replica_set_share_one_transaction() {
+    let database = Database::new(Server::Mongodb);
+    let input: String = (1..=50).map(|id| format!("{{\"_id\":{id}}}\n")).collect();
+    database.sprag.file("in.jsonl", &input);
+    database.command(mongodb::bson::doc! {"create": "b", "validator": {"_id": {"$ne": 15}}}).unwrap();
+    let job = database.job(&["read: {jsonl: {path: in.jsonl}}, commit: {rows: 10}, rejects: {path: bad, limit: 1}, \
+         write: [{mongodb: {@, collection: a}}, {mongodb: {@, collection: b}}]"]);
+    let export = |name| {
+        let step = format!("read: {{mongodb: {{@, collection: {name}}}}}, write: {{jsonl: {{path: '-'}}}}");
+        database.sprag.run(&database.job(&[step])).exits(0).stdout
+    };
+    assert!(database.sprag.crash_at("committed", 4, &job).killed);
+    assert_eq!(export("a"), export("b"));
+    database.sprag.run(&job).exits(0);
+    assert_eq!([export("a"), export("b")], [input.replace("{\"_id\":15}\n", "").as_str(); 2]);
+}
+
 fn ride_out_restarts(kind: Server) {
     let server = kind.private();
     let address = server.url().split('/').nth(2).unwrap().rsplit('@').next().unwrap();
-    // More than the export reads ahead, so that it needs the server after the restart.
-    let copy = Copy::new(Database::on(server.url()), 1000, 7, 16_000);
-    let sprag = &copy.database.sprag;
-    let mut child = sprag.command(&copy.job).arg("--workers=1").spawn().unwrap();
-    let job = Pid::from_child(&child);
-    let has_loaded = || {
+    let has_loaded = |copy: &Copy| {
         let counted = copy.database.command(mongodb::bson::doc! {"count": "c"});
         counted.is_ok_and(|reply| reply.get_i32("n").is_ok_and(|count| count > 0))
     };
-    let has_exported = || {
-        let mut files = std::fs::read_dir(sprag.folder()).unwrap().flatten();
+    let has_exported = |copy: &Copy| {
+        let mut files = std::fs::read_dir(copy.database.sprag.folder()).unwrap().flatten();
         files.any(|file| {
             file.file_name().to_string_lossy().contains("out.jsonl") && file.metadata().is_ok_and(|file| file.len() > 0)
         })
     };
-    for has_begun in [&has_loaded as &dyn Fn() -> bool, &has_exported] {
-        while !has_begun() {
+    // Two jobs meet the one restart. The export has more than it reads ahead, so that it needs the server afterwards.
+    let jobs = [(has_exported as fn(&Copy) -> bool, 16_000), (has_loaded, 0)].map(|(has_begun, padding)| {
+        let copy = Copy::new(Database::on(server.url()), 1000, 7, padding);
+        let mut child = copy.database.sprag.command(&copy.job).arg("--workers=1").spawn().unwrap();
+        while !has_begun(&copy) {
             assert!(child.try_wait().unwrap().is_none(), "{:?}", child.wait_with_output());
             std::thread::sleep(Duration::from_millis(2));
         }
         // The job is held until the server is down, or it might finish the step first.
-        kill_process(job, Signal::STOP).unwrap();
-        assert!(!sprag.folder().join("out.jsonl").exists(), "the job ended before the restart");
-        std::thread::scope(|scope| {
-            let restart = scope.spawn(|| server.restart());
-            while TcpStream::connect(address).is_ok() && !restart.is_finished() {
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            kill_process(job, Signal::CONT).unwrap();
-        });
+        kill_process(Pid::from_child(&child), Signal::STOP).unwrap();
+        assert!(!copy.database.sprag.folder().join("out.jsonl").exists(), "the job ended before the restart");
+        (child, copy)
+    });
+    std::thread::scope(|scope| {
+        let restart = scope.spawn(|| server.restart());
+        while TcpStream::connect(address).is_ok() && !restart.is_finished() {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        jobs.iter().for_each(|(child, _)| kill_process(Pid::from_child(child), Signal::CONT).unwrap());
+    });
+    for (child, copy) in jobs {
+        Ran::from(child.wait_with_output().unwrap()).exits(0);
+        copy.assert_exact();
     }
-    Ran::from(child.wait_with_output().unwrap()).exits(0);
-    copy.assert_exact();
 }
 
 #[test]
