@@ -22,7 +22,7 @@ use crate::write::{Load, Mode};
 const MAX_MARKERS: usize = 65_535;
 /// Well below any server's `max_allowed_packet`.
 const STATEMENT_BYTES: usize = 1 << 20;
-const INSERTED_ROWS: usize = 1024;
+const INSERTED_ROWS: usize = 512;
 const KEYS_PER_QUERY: usize = 256;
 /// The warnings that say a value was rounded or cut. Some are only notes, even in strict mode.
 const CHANGED_VALUE: [u16; 5] = [1264, 1265, 1292, 1366, 1406];

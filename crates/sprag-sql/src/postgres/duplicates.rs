@@ -117,10 +117,10 @@ fn search(load: &Load, key: &[usize]) -> String {
     let array = |at: usize, column: usize| format!("${at}::{}[]", load.columns[column].declared);
     let table = &load.table.sql;
     let is_taken = match *key {
-        // One walk of the index. An OR keeps the planner from making a join of it, so it hashes what was found.
+        // One walk of the index: the OR keeps the planner from a join, and the inner SELECT from weighing each key.
         [column] => {
-            let (name, array) = (load.name(column), array(1, column));
-            format!("n = 0 OR k1 IN (SELECT t.{name} FROM {table} t WHERE t.{name} = ANY({array}))")
+            let (name, array, ty) = (load.name(column), array(1, column), &load.columns[column].declared);
+            format!("n = 0 OR k1 IN (SELECT t.{name} FROM {table} t WHERE t.{name} = ANY((SELECT {array})::{ty}[]))")
         }
         _ => {
             let same = list(" AND ", &|at, column| format!("t.{} = s.k{at}", load.name(column)));

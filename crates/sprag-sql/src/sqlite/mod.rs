@@ -20,8 +20,8 @@ use crate::write::{Load, Mode};
 /// How long to wait for another process's lock before the engine's retries take over.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The number of values in one INSERT of many rows.
-const GROUP_VALUES: usize = 512;
+/// The number of values in one INSERT of many rows. SQLite copies this many texts without calling `malloc`.
+const GROUP_VALUES: usize = 96;
 
 struct Sqlite(rusqlite::Connection);
 

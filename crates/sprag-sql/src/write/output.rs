@@ -74,13 +74,7 @@ impl Output for SqlOutput {
         let schema = Schema::new(self.fits.iter().map(|fit| fit.to.ty.field(&fit.name)).collect::<Vec<_>>());
         let options = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
         let rows = RecordBatch::try_new_with_options(Arc::new(schema), arrays, &options)?;
-        let weight = if self.database.dialect == Dialect::Sqlite {
-            // The other columns are shared with the chunk, and counted there.
-            let converted = self.fits.iter().enumerate().filter(|(_, fit)| fit.from != fit.to.ty);
-            Rows::bytes(&rows.project(&converted.map(|(index, _)| index).collect::<Vec<_>>())?)
-        } else {
-            Rows::bytes(&rows) * IN_FLIGHT_WEIGHT
-        };
+        let weight = Rows::bytes(&rows) * if self.database.dialect == Dialect::Sqlite { 1 } else { IN_FLIGHT_WEIGHT };
         Ok(Fitted { rows, weight })
     }
 

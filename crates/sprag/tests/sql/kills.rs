@@ -6,7 +6,8 @@ use crate::db::{Db, csv};
 
 on!(all => [csv_to_sql, sql_to_csv, driving_query, mapper, a_lost_repository_changes_nothing]);
 
-const ROWS: u64 = 60_000;
+/// With their memos, more than one commit holds. A debug build pays far more for a row than for its bytes.
+const ROWS: u64 = 12_000;
 
 /// Kills the job at each point in turn, then at random until it is done.
 fn survive(db: &Db, arguments: &[String], commits: u32) {
@@ -18,17 +19,17 @@ fn survive(db: &Db, arguments: &[String], commits: u32) {
 }
 
 fn memo(id: u64) -> String {
-    format!("{id:0>100}")
+    format!("{id:0>500}")
 }
 
 fn csv_to_sql(db: Db) {
     db.sql("CREATE TABLE tx (id bigint, amount decimal(12,2) CHECK (amount > 0), memo text)");
-    let amount = |id| if id % 20_000 == 7 { "-1" } else { "0.25" };
+    let amount = |id| if id % 4000 == 7 { "-1" } else { "0.25" };
     db.sprag.file("in.csv", csv("ID,Amount,memo", (1..=ROWS).map(|id| format!("{id},{},{}", amount(id), memo(id)))));
     survive(&db, &db.example("csv-to-sql.yaml", &["input=in.csv", "rejects=rejects.jsonl", "tolerate=3"]), 1);
     let stored = db.sql("SELECT count(*), count(DISTINCT id) FROM tx WHERE amount = 0.25");
     assert_eq!(stored, [format!("{0}|{0}", ROWS - 3)]);
-    db.assert_rejects(&[(8, "onstraint"), (20_008, "onstraint"), (40_008, "onstraint")]);
+    db.assert_rejects(&[(8, "onstraint"), (4008, "onstraint"), (8008, "onstraint")]);
     assert_eq!(db.counts(), [ROWS, ROWS - 3, 3]);
 }
 
