@@ -62,12 +62,30 @@ class Conversion:
             name, command, STARTS_OVER, self.digest, self.clear, env=self.env
         )
 
+    def disk_floor(self) -> Contender:
+        """Only writes and syncs sprag's output again. It must follow sprag directly."""
+        kept, copy = self.output.with_name("kept"), self.output.with_name("copy")
+
+        def keep() -> None:
+            copy.unlink(missing_ok=True)
+            if not kept.exists():
+                self.output.rename(kept)
+            with kept.open("rb") as cached:
+                while cached.read(1 << 20):
+                    pass
+
+        command = ["dd", f"if={kept}", f"of={copy}", "bs=1M", "oflag=direct"]
+        command += ["conv=fdatasync", "status=none"]
+        return Contender("the disk alone (dd)", command, "", None, keep, False)
+
     def against_peers(self, job: Path) -> list[Contender]:
         return [self.sprag(job), *map(self.peer, PEER_NAMES)]
 
 
 def convert(job: Path, reads: str, writes: str, setting: Setting) -> list[Contender]:
-    return convert_from(inputs.transactions(setting.rows, reads), job, writes, setting)
+    work = Conversion(setting, inputs.transactions(setting.rows, reads), writes)
+    sprag, *peers = work.against_peers(job)
+    return [sprag, work.disk_floor(), *peers]
 
 
 def convert_from(
