@@ -37,7 +37,7 @@ fn a_bad_job_exits_2_with_its_line_before_anything_runs() {
             "unknown type",
         ),
         (format!("{FIRST}x: {}{}", "[".repeat(100), "]".repeat(100)), 6, "nested"),
-        (format!("{FIRST}{bomb}"), 13, "too many values"),
+        (format!("{FIRST}{bomb}"), 12, "too many values"),
     ] {
         let sprag = with_job(&text);
         sprag.run(&RUN).exits(2).says(&format!("job.yaml, line {line},")).says(&format!("  {line} | ")).says(says);
