@@ -210,12 +210,6 @@ impl<'a> Pager<'a> {
         produce(&mut pager).map(|()| pager.page)
     }
 
-    /// Whether the rows may be many.
-    #[cfg(feature = "postgres")]
-    pub fn is_paging(&self) -> bool {
-        self.deliver.is_some()
-    }
-
     #[inline]
     pub fn end_row(&mut self) -> Result<()> {
         self.page.end_row();

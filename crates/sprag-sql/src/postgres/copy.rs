@@ -1,22 +1,20 @@
-//! COPY: out of a query, into the table, or into a temporary one from which a single statement merges.
+//! Bulk writes: COPY into the table, or into a temporary one from which a single statement merges.
 
 use std::pin::pin;
 
 use bytes::Bytes;
-use futures::{SinkExt, TryStreamExt};
+use futures::SinkExt;
 use sprag_core::column::{ColumnView, Value};
-use sprag_core::{Error, RecordBatch, Refusal, Result};
+use sprag_core::{Error, RecordBatch, Refusal};
 
 use super::types::{Wire, declared_wire};
-use super::{Postgres, beyond_range, classify};
+use super::{Postgres, classify};
 use crate::blocking::number_after;
 use crate::connection::{Connection, blameless, unplaced};
-use crate::packed::{Packed, Pager};
 use crate::text::Template;
 use crate::write::{Load, Mode, unchanged};
 
 const BINARY_HEADER: &[u8] = b"PGCOPY\n\xFF\r\n\0\0\0\0\0\0\0\0\0";
-const BINARY_TRAILER: &[u8] = b"\xFF\xFF";
 /// The server works on one message while the next is encoded.
 const MESSAGE_BYTES: usize = 64 << 10;
 /// Fewer rows than this go faster as pipelined statements than through a temporary table.
@@ -72,23 +70,6 @@ impl Postgres {
         })
     }
 
-    /// Streams the rows of a SELECT. The server sends each in a message of its own.
-    pub(super) fn copy_out(&mut self, select: &str, wires: &[Wire], out: &mut Pager<'_>) -> Result<()> {
-        let statement = self.prepare(format!("COPY ({select}) TO STDOUT (FORMAT binary)"), Vec::new())?;
-        self.runtime.block_on(async {
-            let mut messages = pin!(self.client.copy_out(&statement).await.map_err(|error| classify(&error))?);
-            let mut header = BINARY_HEADER;
-            while let Some(message) = messages.try_next().await.map_err(|error| classify(&error))? {
-                let row = message.strip_prefix(std::mem::take(&mut header)).ok_or_else(unknown_form)?;
-                if row != BINARY_TRAILER {
-                    read_binary(wires, row, &mut out.page)?;
-                    out.end_row()?;
-                }
-            }
-            Ok(())
-        })
-    }
-
     /// Returns `false`, with nothing written, if a key repeats: one statement cannot change a row twice.
     fn merge(&mut self, load: &Load, batches: &[RecordBatch]) -> Result<bool, Refusal> {
         let columns = load
@@ -127,27 +108,6 @@ impl Postgres {
             None => Ok(true),
         }
     }
-}
-
-fn unknown_form() -> Error {
-    Error::fatal("the server's COPY data has an unknown form")
-}
-
-#[inline]
-fn read_binary(wires: &[Wire], row: &[u8], out: &mut Packed) -> Result<()> {
-    let mut rest = row.strip_prefix(&(wires.len() as u16).to_be_bytes()).ok_or_else(unknown_form)?;
-    for (index, wire) in wires.iter().enumerate() {
-        let length;
-        (length, rest) = rest.split_first_chunk().ok_or_else(unknown_form)?;
-        match usize::try_from(i32::from_be_bytes(*length)) {
-            Ok(length) => {
-                let bytes = rest.split_off(..length).ok_or_else(unknown_form)?;
-                wire.read(bytes, out).ok_or_else(|| beyond_range(index))?;
-            }
-            Err(_) => out.push(Value::Null),
-        }
-    }
-    if rest.is_empty() { Ok(()) } else { Err(unknown_form()) }
 }
 
 /// Fails with the index of a column that cannot hold its value.

@@ -57,9 +57,9 @@ impl Postgres {
     /// For each row, whether its key is neither in the table nor in an earlier row.
     fn new_keys(&mut self, load: &Load, key: &[usize], columns: &[ColumnView<'_>], rows: usize) -> Result<Vec<bool>> {
         let (mut arrays, mut seen) = (vec![Vec::new(); key.len()], HashSet::with_capacity(rows));
-        let mut is_new = Vec::with_capacity(rows);
+        let (mut is_new, mut spelled) = (Vec::with_capacity(rows), Vec::new());
         for row in 0..rows {
-            let (mut spelled, mut has_null) = (Vec::new(), false);
+            let mut has_null = false;
             for (array, column) in arrays.iter_mut().zip(key) {
                 let (start, value) = (array.len(), columns[*column].value(row));
                 write_element(value, array);
@@ -67,7 +67,8 @@ impl Postgres {
                 spelled.extend_from_slice(&array[start..]);
                 has_null |= value == Value::Null;
             }
-            is_new.push(has_null || seen.insert(spelled));
+            is_new.push(has_null || seen.insert(xxhash_rust::xxh3::xxh3_128(&spelled)));
+            spelled.clear();
         }
         let literal = |array: &Vec<u8>| format!("{{{}}}", String::from_utf8_lossy(array).trim_end_matches(','));
         let arrays: Vec<String> = arrays.iter().map(literal).collect();

@@ -138,11 +138,6 @@ fn classify(error: &tokio_postgres::Error) -> Error {
     reported.hint().into_iter().fold(error, Error::with_cure)
 }
 
-fn beyond_range(column: usize) -> Error {
-    Error::fatal(format!("a value in column {} is beyond its type's range here", column + 1))
-        .with_cure("cast it to text in the query")
-}
-
 fn constants(sql: &Template) -> Vec<AsText<'_>> {
     sql.markers().map(|marker| AsText(marker.value(|_| Value::Null))).collect()
 }
@@ -192,31 +187,30 @@ impl Postgres {
         self.prepare(numbered(sql), marker_types(sql))
     }
 
-    /// Respells a query so that each column comes in a form that is read here.
-    fn readable(&mut self, mut sql: String, types: &[PgType]) -> Result<(String, Vec<Wire>)> {
-        let statement = self.prepare(sql.clone(), types.to_vec())?;
+    /// Prepares a query so that each column comes in a form that is read here.
+    fn prepare_readable(&mut self, sql: String, types: Vec<PgType>) -> Result<(Statement, Vec<Wire>)> {
+        let mut statement = self.prepare(sql.clone(), types.clone())?;
         let wires: Vec<_> = statement.columns().iter().map(|column| Some(result_wire(column.type_(), -1)?.0)).collect();
         if wires.contains(&None) {
             let list = |spell: &dyn Fn(usize) -> String| (0..wires.len()).map(spell).collect::<Vec<_>>().join(", ");
             let casts = list(&|at| format!("c{at}{}", if wires[at].is_some() { "" } else { "::text" }));
-            sql = format!("SELECT {casts} FROM ({sql}) q ({})", list(&|at| format!("c{at}")));
+            statement =
+                self.prepare(format!("SELECT {casts} FROM ({sql}) q ({})", list(&|at| format!("c{at}"))), types)?;
         }
-        Ok((sql, wires.into_iter().map(|wire| wire.unwrap_or(Wire::Text)).collect()))
+        Ok((statement, wires.into_iter().map(|wire| wire.unwrap_or(Wire::Text)).collect()))
     }
 
     fn stream(&mut self, sql: String, types: Vec<PgType>, values: &[AsText<'_>], out: &mut Pager<'_>) -> Result<()> {
-        let (sql, wires) = self.readable(sql, &types)?;
-        // COPY costs less for each row, but takes no values and no other command.
-        if out.is_paging() && values.is_empty() && sql.starts_with("SELECT ") {
-            return self.copy_out(&sql, &wires, out);
-        }
-        let statement = self.prepare(sql, types)?;
+        let (statement, wires) = self.prepare_readable(sql, types)?;
         self.runtime.block_on(async {
             let mut rows = pin!(self.client.query_raw(&statement, values).await.map_err(|error| classify(&error))?);
             while let Some(row) = rows.try_next().await.map_err(|error| classify(&error))? {
                 for (index, wire) in wires.iter().enumerate() {
                     match row.try_get(index).map_err(|error| classify(&error))? {
-                        Some(Raw(bytes)) => wire.read(bytes, &mut out.page).ok_or_else(|| beyond_range(index))?,
+                        Some(Raw(bytes)) => wire.read(bytes, &mut out.page).ok_or_else(|| {
+                            Error::fatal(format!("a value in column {} is beyond its type's range here", index + 1))
+                                .with_cure("cast it to text in the query")
+                        })?,
                         None => out.page.push(Value::Null),
                     }
                 }
