@@ -54,10 +54,23 @@ impl CodePage {
     pub fn decode(&self, bytes: &[u8], out: &mut Vec<u8>) {
         let (start, mut seen) = (out.len(), 0);
         out.extend(bytes.iter().map(|byte| self.to_latin[usize::from(*byte)]).inspect(|latin| seen |= latin));
-        if !seen.is_ascii() {
-            out.truncate(start);
-            self.characters(bytes).for_each(|letter| out.extend(letter.encode_utf8(&mut [0; 4]).bytes()));
+        if seen.is_ascii() {
+            return;
         }
+        if self.has_euro {
+            out.truncate(start);
+            return self.characters(bytes).for_each(|letter| out.extend(letter.encode_utf8(&mut [0; 4]).bytes()));
+        }
+        // Each letter is written as two bytes, of which ASCII keeps one: a branch would mispredict.
+        out.resize(start + 2 * bytes.len(), 0);
+        let mut end = start;
+        for byte in bytes {
+            let latin = self.to_latin[usize::from(*byte)];
+            let first = if latin.is_ascii() { latin } else { 0xc0 | latin >> 6 };
+            out[end..end + 2].copy_from_slice(&[first, latin & 0xbf]);
+            end += 1 + usize::from(latin >> 7);
+        }
+        out.truncate(end);
     }
 
     pub fn characters(&self, bytes: &[u8]) -> impl Iterator<Item = char> {

@@ -102,6 +102,10 @@ impl Fixed {
             .with_cure("set `widths` to `bytes` or `characters`"));
         }
         self.split(range.clone(), characters, grid, |start, field| {
+            let plain_end = range.end.min(start + field.width);
+            if all.as_bytes()[start..plain_end].is_ascii() {
+                return Ok(plain_end);
+            }
             let mut starts = (start..range.end).filter(|at| all.is_char_boundary(*at));
             Ok(starts.nth(field.width).unwrap_or(range.end))
         })

@@ -116,6 +116,24 @@ fn each_record<T>(records: &Records, mut make: impl FnMut(&str, u64) -> Result<T
 #[inline]
 fn trimmed(bytes: &[u8], range: Range<usize>, at_start: bool, at_end: bool) -> Range<usize> {
     let is_space = |byte: &&u8| matches!(byte, b' ' | b'\t');
-    let end = range.end - if at_end { bytes[range.clone()].iter().rev().take_while(is_space).count() } else { 0 };
+    let mut end = range.end;
+    if at_end {
+        end = range.start + unpadded_length(&bytes[range.clone()], b' ');
+        end -= bytes[range.start..end].iter().rev().take_while(is_space).count();
+    }
     range.start + if at_start { bytes[range.start..end].iter().take_while(is_space).count() } else { 0 }..end
+}
+
+/// The length of a field without the padding at its end. It looks at eight bytes at once, as a loop
+/// over single ones mispredicts its end in nearly every field.
+#[inline(always)]
+pub(crate) fn unpadded_length(mut field: &[u8], pad: u8) -> usize {
+    while let Some((rest, last)) = field.split_last_chunk::<8>() {
+        let differing = u64::from_le_bytes(*last) ^ u64::from_le_bytes([pad; 8]);
+        if differing != 0 {
+            return field.len() - differing.leading_zeros() as usize / 8;
+        }
+        field = rest;
+    }
+    field.iter().rposition(|byte| *byte != pad).map_or(0, |last| last + 1)
 }

@@ -5,6 +5,7 @@ use sprag_core::{Error, ErrorKind, Result};
 
 use super::number::{Number, write_padded};
 use crate::charset::hex;
+use crate::layout::unpadded_length;
 use crate::{Align, Charset, Stored};
 
 #[derive(Clone, Default)]
@@ -42,13 +43,7 @@ impl Wanted {
 
 #[inline(always)]
 pub(super) fn unpadded(bytes: &[u8], space: u8, at_start: bool, at_end: bool) -> &[u8] {
-    let mut bytes = bytes;
-    if at_end {
-        while let Some(rest) = bytes.strip_suffix(&[space; 8]) {
-            bytes = rest;
-        }
-        bytes = &bytes[..bytes.iter().rposition(|byte| *byte != space).map_or(0, |last| last + 1)];
-    }
+    let bytes = if at_end { &bytes[..unpadded_length(bytes, space)] } else { bytes };
     &bytes[if at_start { bytes.iter().take_while(|byte| **byte == space).count() } else { 0 }..]
 }
 
