@@ -63,7 +63,7 @@ fn the_policy_feed_is_merged_once() {
         || with_feed(1500),
         &[&["run", &job], &LOAD[..]].concat(),
         |sprag, when| {
-            let premiums = (1..=1500).filter(|id| id % 10 != 0).map(|id| id * 7).sum();
+            let premiums: i64 = (1..=1500).filter(|id| id % 10 != 0).map(|id| id * 7).sum();
             assert_eq!(number(sprag, "SELECT sum(premium) * 100 FROM policy"), premiums, "{when}");
             assert_eq!(
                 number(
