@@ -53,6 +53,12 @@ impl Endpoint {
     pub fn file(path: &Path) -> Self {
         Self { name: path.display().to_string(), file: Some(path.to_owned()) }
     }
+
+    /// Whether its data is in this file: all of it, or a table of a SQLite database.
+    pub fn is_in(&self, file: &Path) -> bool {
+        let rest = self.name.strip_prefix("sqlite:").and_then(|name| name.strip_prefix(&*file.to_string_lossy()));
+        self.file.as_deref() == Some(file) || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+    }
 }
 
 impl fmt::Display for Endpoint {
@@ -161,6 +167,12 @@ impl Context {
     #[doc(hidden)]
     pub fn declared_shape<T: crate::Rows>(&self, shape: Option<T::Shape>) -> Option<T::Shape> {
         Option::clone(&self.shared("declared shape", || shape))
+    }
+
+    /// The data that the step reads beside its source, such as a lookup's. Components add theirs in
+    /// `check`, so that the step is refused if it would write over it.
+    pub fn other_inputs(&self) -> Arc<Mutex<Vec<Endpoint>>> {
+        self.shared("other inputs", Mutex::default)
     }
 
     /// Makes a call, and repeats it after errors that the step retries with no rollback.

@@ -60,7 +60,7 @@ impl Rejects {
     pub(crate) fn bears_share(&self, rejected: u64, read: u64) -> Result<()> {
         match self.percent {
             Some(percent) if rejected as f64 * 100.0 > percent * read as f64 => Err(Error::fatal(format!(
-                "{rejected} records are rejected, which is more than the step's limit of {percent}%"
+                "the number of rejects, {rejected}, is past the step's limit of {percent}%"
             ))
             .with_cure(
                 "see the rejects; raise the limit to resume, or `sprag abandon` the execution and mend the input",

@@ -163,7 +163,7 @@ pub fn expect(condition: &Code, cx: &Context) -> Result<()> {
             let found = found.into_inner().into_values().collect::<Vec<_>>().join(", ");
             Err(Error::fatal(format!("expected `{}`, but {found}", condition.text))
                 .at(condition.place.clone())
-                .with_cure("no file is published; check the input, and `sprag abandon` the execution to start afresh"))
+                .with_cure("no file is published; `sprag restart` it with a corrected parameter, or `sprag abandon` it and mend the input"))
         }
         _ => Err(condition
             .error("this is no condition")

@@ -1,6 +1,6 @@
 //! Dates and times to and from text. The machine's zone and locale play no part.
 
-use chrono::format::{Item, Parsed, StrftimeItems};
+use chrono::format::{Item, Numeric, Pad, Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike, LocalResult, NaiveDate, NaiveTime, Offset, TimeDelta, TimeZone, Timelike};
 use chrono_tz::Tz;
 
@@ -120,9 +120,32 @@ fn not_iso(ty: Type) -> Error {
         .with_cure("mend it, or give the column a `format`, such as %d.%m.%Y or %m/%d/%Y")
 }
 
+/// chrono takes `24` for the year 24, and `2024111` for the first of November: both are guesses.
+fn lacks_digits(text: &[u8], items: &[Item<'static>], year: Option<i32>) -> bool {
+    let width = |item: &Item<'_>| match item {
+        Item::Numeric(Numeric::Year, _) => Some(4),
+        Item::Numeric(
+            Numeric::YearMod100 | Numeric::Month | Numeric::Day | Numeric::Hour | Numeric::Minute | Numeric::Second,
+            Pad::Zero,
+        ) => Some(2),
+        _ => None,
+    };
+    let digits = || text.split(|byte| !byte.is_ascii_digit());
+    let has_run = |length: usize| digits().any(|run| run.len() >= length);
+    let is_short_year = year.filter(|year| (0..1000).contains(year)).is_some_and(|year| {
+        let spelled = format!("{year:04}");
+        !text.windows(4).any(|digits| digits == spelled.as_bytes())
+    });
+    let mut unbroken = items.split(|item| width(item).is_none()).filter(|run| run.len() > 1);
+    is_short_year || unbroken.any(|run| !has_run(run.iter().filter_map(width).sum()))
+}
+
 fn parse_pattern(text: &[u8], items: &[Item<'static>]) -> Option<Moment> {
     let mut parsed = Parsed::new();
     chrono::format::parse(&mut parsed, std::str::from_utf8(text).ok()?, items.iter()).ok()?;
+    if lacks_digits(text, items, parsed.year()) {
+        return None;
+    }
     let micros_of = |time: NaiveTime| {
         let nanos = i64::from(time.nanosecond());
         // A leap second or a seventh digit cannot be kept.

@@ -6,13 +6,13 @@ mod pipeline;
 mod resume;
 mod run;
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use sprag_core::settings::FilePattern;
 use sprag_core::{
-    CheckpointPolicy, Context, Counts, Durability, Error, ErrorKind, Prepared, Reader, Result, Resume, Rows, Writer,
+    CheckpointPolicy, Classify, Context, Counts, Durability, Error, ErrorKind, Prepared, Reader, Result, Resume, Rows,
+    Writer,
 };
 
 pub(crate) use piece::Piece;
@@ -135,12 +135,11 @@ impl<T: Rows> Body for ChunkStep<T> {
         {
             return Err(error);
         }
-        // An output may replace the input, as it is published last. The rejects file is written in place.
         let route = self.route();
-        let [input, rejects] = [&route.source, &route.rejects].map(|end| end.as_ref()?.file.as_deref());
-        refuse_own_output(input, route.files())?;
-        let mut seen = HashSet::new();
-        match route.files().find(|file| !seen.insert(*file) || (Some(*file) == input && input == rejects)) {
+        refuse_own_output(route.source.as_ref().and_then(|source| source.file.as_deref()), route.files())?;
+        let others = cx.other_inputs().lock().or_fatal()?.clone();
+        let all = || route.source.iter().chain(&others).chain(&route.targets).chain(&route.rejects);
+        match route.files().find(|file| all().filter(|end| end.is_in(file)).count() > 1) {
             Some(file) => {
                 Err(Error::bad_job(format!("{} is used twice, and one use would overwrite the other", file.display()))
                     .with_cure("give each output and the rejects a file of their own"))
@@ -185,7 +184,7 @@ impl<T: Rows> Body for ChunkStep<T> {
         if counts.rejected > self.rejects.limit {
             let (rejected, limit) = (counts.rejected, self.rejects.limit);
             return Err(Error::fatal(format!(
-                "{rejected} records are rejected, which is more than the step's limit of {limit}"
+                "the number of rejects, {rejected}, is past the step's limit of {limit}"
             ))
             .with_cure("see the rejects, and raise the limit to resume"));
         }

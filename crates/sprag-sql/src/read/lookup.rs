@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sprag_core::column::{BatchBuilder, ColumnView, Columns, Type, Value};
 use sprag_core::settings::{Code, Secret, Url};
-use sprag_core::{Context, ErrorKind, Finder, Matcher, Matches, RecordBatch, Result, SchemaRef};
+use sprag_core::{Classify, Context, ErrorKind, Finder, Matcher, Matches, RecordBatch, Result, SchemaRef};
 
 use super::details::Details;
 use super::scan::link_to;
@@ -42,7 +42,8 @@ impl SqlFinder {
 }
 
 impl Finder for SqlFinder {
-    fn check(&self, _: &Context) -> Result<()> {
+    fn check(&self, cx: &Context) -> Result<()> {
+        cx.other_inputs().lock().or_fatal()?.push(crate::endpoint(&self.url, None, []));
         let dialect = Database::new(&self.url, &self.user, &self.password)?.dialect;
         Template::parse(&self.select, dialect, &[], |_| Ok(Marker::Column(0, Type::Text))).map(drop)
     }

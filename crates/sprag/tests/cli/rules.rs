@@ -213,3 +213,34 @@ steps:
         ("id,price,n\n0,1.50,1\n0,2.00,2\n5,3.00,1\n".to_owned(), [6, 2, 1, 3])
     );
 }
+
+#[test]
+fn a_step_may_not_write_over_any_file_that_it_uses() {
+    for (output, rejects) in
+        [("in", "bad"), ("kinds", "bad"), ("db", "bad"), ("out", "in"), ("out", "kinds"), ("out", "db")]
+    {
+        let sprag = orders(&format!(
+            "    transform: [lookup: {{from: {{csv: {{path: kinds}}}}, on: kind}}]
+    write: [{{sql: {{url: 'sqlite:db', table: tx}}}}, {{csv: {{path: {output}}}}}]
+    rejects: {{path: {rejects}, limit: 1}}"
+        ));
+        sprag.run(&RUN).exits(2).says("is used twice");
+    }
+}
+
+#[test]
+fn a_date_with_too_few_digits_is_no_date() {
+    for (format, good, bad) in [("%d.%m.%Y", "1.2.0024", "31.12.24"), ("%Y%m%d", "00240201", "2024111")] {
+        let sprag = with_job(&format!(
+            "name: job
+steps:
+  - name: load
+    read: {{csv: {{path: in, columns: {{day: {{type: date, format: '{format}'}}}}}}}}
+    write: {{csv: {{path: out}}}}
+    rejects: {{limit: 1}}"
+        ));
+        sprag.file("in", format!("day\n{good}\n{bad}\n"));
+        sprag.run(&RUN).exits(0);
+        assert_eq!(sprag.read("out"), "day\n0024-02-01\n");
+    }
+}
