@@ -27,6 +27,16 @@ pub fn choose<'a, T>(choices: &'a [T], data: &'a [u8]) -> (&'a T, &'a [u8]) {
     (&choices[usize::from(*first) % choices.len()], rest)
 }
 
+/// The bytes as text, where each one from 128 on stands for one of the `|`-separated words.
+pub fn spell(words: &str, data: &[u8]) -> String {
+    let words: Vec<&str> = words.split('|').collect();
+    let spell = |byte: &u8| match byte.checked_sub(128) {
+        Some(word) => words[usize::from(word) % words.len()].to_owned(),
+        None => char::from(*byte).to_string(),
+    };
+    data.iter().map(spell).collect()
+}
+
 /// The reader of this kind.
 pub fn reader(kind: &str, path: &Path, settings: &Value) -> Box<dyn Reader> {
     let mut settings = settings.clone();
