@@ -5,6 +5,7 @@ import os
 import sys
 import uuid
 from abc import ABC, abstractmethod
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -186,14 +187,12 @@ def csv_to_postgres_duplicates(setting: Setting) -> list[Contender]:
 def postgres_to_csv(setting: Setting) -> list[Contender]:
     table = Postgres(setting)
     output = table.fill()
+    digest = partial(file_digest, output)
 
     def copy_out(name: str, rows: str, *, is_peer: bool) -> Contender:
         sql = f"\\copy {rows} TO {literal(output)} CSV HEADER"
         command = table.client(sql, table.url)
         return Contender(name, command, "starts over", digest, is_peer=is_peer)
-
-    def digest() -> str:
-        return file_digest(output)
 
     params = {"db": table.url, "output": output}
     ordered = "(SELECT * FROM tx ORDER BY id)"
@@ -213,9 +212,7 @@ def postgres_to_csv(setting: Setting) -> list[Contender]:
 def driving_query(setting: Setting) -> list[Contender]:
     table = Postgres(setting)
     output = table.fill()
-
-    def digest() -> str:
-        return file_digest(output)
+    digest = partial(file_digest, output)
 
     script = PEERS / "select_per_key.py"
     command: Command = [tools.python(PSYCOPG), script, table.url, output]
